@@ -1,0 +1,43 @@
+"""Fit a given map to one person's voxels, keeping what its labels mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..progress import Progress, silent
+from .borders import Prior, settle
+from .voxels import Voxels
+
+_CANDIDATES = 5
+# The prior chance of a label that the atlas has nowhere near.
+_FLOOR = 0.01
+_SHARP = 0.5
+
+
+def atlas_prior(atlas: np.ndarray, blur: Callable[[np.ndarray], np.ndarray]) -> Prior:
+    """Each item's likeliest labels, once the atlas's borders are blurred."""
+    labels = np.zeros((len(atlas), _CANDIDATES), np.int32)
+    chances = np.zeros(labels.shape, np.float32)
+    for some in np.array_split(np.arange(atlas.max() + 1, dtype=np.int32), atlas.max() // 32 + 1):
+        chances = np.hstack([chances, blur((atlas[:, None] == some).astype(np.float32))])
+        labels = np.hstack([labels, np.broadcast_to(some, (len(atlas), len(some)))])
+        best = np.argpartition(-chances, _CANDIDATES - 1, axis=1)[:, :_CANDIDATES]
+        labels, chances = (np.take_along_axis(each, best, axis=1) for each in (labels, chances))
+    labels = np.where(chances > 0, labels, atlas[:, None]).astype(np.int32)
+    return Prior(labels, np.log1p(chances / _FLOOR))
+
+
+def adapt(
+    voxels: Voxels, atlas: np.ndarray, prior: Prior, contiguous: bool, progress: Progress = silent
+) -> np.ndarray:
+    """Move borders far on the smoothed series, and then finely on the unsmoothed."""
+    # Smoothing has pooled the neighbours already, and their bonus would pin the borders.
+    neighbours = voxels.neighbours if contiguous else np.empty((len(voxels), 0), np.int32)
+    labels = atlas
+    for rows, near, pr in ((voxels.smooth, neighbours, prior), (voxels.sharp, voxels.neighbours, Prior(prior.labels, prior.bonuses*np.float32(_SHARP)))):
+        labels = settle(
+            rows, labels, near, 8, only_borders=contiguous, prior=pr, keep_connected=contiguous, progress=progress
+        )
+    return labels

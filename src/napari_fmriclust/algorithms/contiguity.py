@@ -1,0 +1,61 @@
+"""Turn any map into exactly K parcels that are each one connected piece."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.csgraph import depth_first_order
+
+from ..errors import InputError
+from ..progress import Progress, silent
+from .borders import settle
+from .lattice import connected_pieces
+from .merging import merge_touching
+from .voxels import Voxels
+
+_STRAY_BELOW = 10
+
+
+def supervoxels(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
+    """About `count` small connected regions of alike voxels."""
+    alone = np.arange(len(voxels), dtype=np.int32)
+    regions = merge_touching(voxels.smooth, alone, voxels.adjacency, count, progress=progress)
+    return settle(voxels.sharp, regions, voxels.neighbours, 4, only_borders=True, progress=progress)
+
+
+def make_contiguous(
+    voxels: Voxels, labels: np.ndarray, n_parcels: int, progress: Progress = silent
+) -> np.ndarray:
+    """Break clusters into their pieces, then merge touching pieces, crumbs above all."""
+    min_size = int(np.clip(len(voxels) // (8 * n_parcels), 2, _STRAY_BELOW))
+    pieces = connected_pieces(labels, voxels.neighbours)
+    parcels = merge_touching(voxels.sharp, pieces, voxels.adjacency, n_parcels, min_size, progress)
+    for label in range(int(parcels.max()) + 1, n_parcels):
+        progress("Dividing parcels", label / n_parcels)
+        parcels[_half_of_a_large_parcel(voxels, parcels)] = label
+    return parcels
+
+
+def settle_parcels(
+    voxels: Voxels, parcels: np.ndarray, n_parcels: int, progress: Progress = silent
+) -> np.ndarray:
+    """Border passes that end, as they began, with `n_parcels` connected parcels."""
+    moved = settle(
+        voxels.sharp, parcels, voxels.neighbours, 8, only_borders=True, progress=progress
+    )
+    return make_contiguous(voxels, moved, n_parcels, progress)
+
+
+def _half_of_a_large_parcel(voxels: Voxels, parcels: np.ndarray) -> np.ndarray:
+    """Cut a spanning tree at its most even edge: both sides are then connected."""
+    for label in np.argsort(-np.bincount(parcels), kind="stable"):
+        members = np.flatnonzero(parcels == label)
+        order, parents = depth_first_order(voxels.adjacency[members][:, members], 0)
+        below = np.ones(len(members), int)
+        for node in order[:0:-1]:
+            below[parents[node]] += below[node]
+        smaller_side = np.minimum(below, len(members) - below)[order]
+        cut = int(smaller_side.argmax())
+        if smaller_side[cut] > 1:
+            # In depth-first order, a node's subtree follows it without a gap.
+            return members[order[cut : cut + below[order[cut]]]]
+    raise InputError("The mask is too small for so many contiguous parcels; ask for fewer.")

@@ -1,0 +1,179 @@
+"""Recursive leading-eigenvector splitting (Newman, PNAS 103:8577, 2006)."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+from ..progress import Progress, silent
+from .graphs import Graph, ModularityMatrix, SparseGraph
+from .labels import Split, number_by_size
+
+_TOLERANCE = 1e-4
+_MIN_GAIN = 1e-10
+# A Kernighan-Lin pass is quadratic, so in a large group it covers the least settled nodes.
+_TUNED_NODES = 512
+_MAX_PASSES = 50
+
+
+def modularity_partition(adjacency: Any, refine: bool = True) -> np.ndarray:
+    """Split a graph into communities until no split raises its modularity.
+
+    Parameters
+    ----------
+    adjacency : array or sparse matrix of shape (n, n)
+        Symmetric, with no negative weight.
+    refine : bool
+        Fine-tune each split by moving single nodes.
+
+    Returns
+    -------
+    labels : array of shape (n,)
+        From 0, the largest community first.
+
+    References
+    ----------
+    Newman (2006), Modularity and community structure in networks, PNAS 103:8577.
+    """
+    return number_by_size(split_recursively(SparseGraph.checked(adjacency), refine)[0])
+
+
+def split_recursively(
+    graph: Graph,
+    refine: bool = True,
+    worth_splitting: Callable[[np.ndarray], bool] = lambda group: True,
+    progress: Progress = silent,
+) -> tuple[np.ndarray, list[Split]]:
+    """Newman's recursion, best split first. Gives the labels and the tree of splits."""
+
+    def propose(group: np.ndarray) -> tuple[float, np.ndarray] | None:
+        matrix = ModularityMatrix(graph, group)
+        signs = bisect(matrix, progress)
+        if refine:
+            signs = fine_tune(matrix, signs, progress)
+        gain = matrix.gain(signs)
+        if gain <= _MIN_GAIN or abs(signs.sum()) == len(signs) or not worth_splitting(group):
+            return None
+        return gain, signs < 0
+
+    return split_best_first(len(graph.degrees), propose, len(graph.degrees), progress)
+
+
+def split_best_first(
+    size: int,
+    propose: Callable[[np.ndarray], tuple[float, np.ndarray] | None],
+    max_groups: int,
+    progress: Progress = silent,
+) -> tuple[np.ndarray, list[Split]]:
+    """Divide `size` items; `propose` gives a group's gain and one side of it, or None."""
+    labels = np.zeros(size, np.int32)
+    splits: list[Split] = []
+    queue: list[tuple[float, int, np.ndarray, np.ndarray]] = []
+
+    def consider(label: int, group: np.ndarray) -> None:
+        if len(group) > 1 and (proposal := propose(group)):
+            gain, side = proposal
+            heapq.heappush(queue, (-gain, label, group[side], group[~side]))
+
+    consider(0, np.arange(size))
+    while queue and len(splits) + 1 < max_groups:
+        progress("Splitting", len(splits) / max_groups)
+        _, parent, first, second = heapq.heappop(queue)
+        larger, smaller = sorted((first, second), key=lambda side: (-len(side), side[0]))
+        child = len(splits) + 1
+        labels[smaller] = child
+        splits.append((parent, child))
+        consider(parent, larger)
+        consider(child, smaller)
+    return labels, splits
+
+
+def bisect(matrix: ModularityMatrix, progress: Progress = silent) -> np.ndarray:
+    """The signs of the eigenvector with the most positive eigenvalue."""
+    return np.where(leading_eigenvector(matrix, progress) >= 0, 1.0, -1.0)
+
+
+def leading_eigenvector(matrix: ModularityMatrix, progress: Progress = silent) -> np.ndarray:
+    def product(x: np.ndarray) -> np.ndarray:
+        progress("Splitting", 0)
+        return matrix.dot(x)
+
+    if matrix.size <= 32:
+        return np.linalg.eigh(matrix.block(np.arange(matrix.size)))[1][:, -1]
+    start = np.random.default_rng(0).standard_normal(matrix.size)
+    operator = LinearOperator((matrix.size,) * 2, matvec=product, dtype=np.float64)
+    try:
+        return eigsh(operator, 1, which="LA", v0=start, tol=_TOLERANCE, ncv=12, rng=0)[1][:, 0]
+    except ArpackError:
+        return shifted_power_iteration(product, start)
+
+
+def shifted_power_iteration(
+    product: Callable[[np.ndarray], np.ndarray], start: np.ndarray
+) -> np.ndarray:
+    """The most positive eigenvector: slower than Lanczos, but it cannot fail."""
+
+    def iterate(shift: float) -> tuple[float, np.ndarray]:
+        vector, length = start / np.linalg.norm(start), 0.0
+        for _ in range(2000):
+            image = product(vector) + shift * vector
+            length = float(np.linalg.norm(image))
+            if length == 0 or np.linalg.norm(image - (vector @ image) * vector) < 1e-6 * length:
+                break
+            vector = image / length
+        return length, vector
+
+    magnitude, vector = iterate(0)
+    if vector @ product(vector) > (1 - _TOLERANCE) * magnitude:
+        return vector
+    return iterate(magnitude)[1]
+
+
+def fine_tune(
+    matrix: ModularityMatrix, signs: np.ndarray, progress: Progress = silent
+) -> np.ndarray:
+    """Move nodes between the two sides for as long as Q rises."""
+    for _ in range(_MAX_PASSES):
+        progress("Fine-tuning", 0)
+        if matrix.size > _TUNED_NODES:
+            signs = _flip_in_bulk(matrix, signs)
+        field = matrix.dot(signs)
+        unsettled = np.argsort(signs * (field + matrix.row_sums * signs), kind="stable")
+        nodes = unsettled[:_TUNED_NODES]
+        moved = signs.copy()
+        moved[nodes[_kernighan_lin(matrix.block(nodes), signs[nodes], field[nodes])]] *= -1
+        if matrix.gain(moved) <= matrix.gain(signs) + _MIN_GAIN:
+            break
+        signs = moved
+    return signs
+
+
+def _flip_in_bulk(matrix: ModularityMatrix, signs: np.ndarray) -> np.ndarray:
+    """Flip at once the nodes that prefer the other side, or as many of them as raises Q."""
+    preference = signs * (matrix.dot(signs) + matrix.row_sums * signs)
+    nodes = np.argsort(preference, kind="stable")[: np.count_nonzero(preference < 0)]
+    gain = matrix.gain(signs)
+    while len(nodes):
+        moved = signs.copy()
+        moved[nodes] *= -1
+        if matrix.gain(moved) > gain:
+            return moved
+        nodes = nodes[: len(nodes) // 2]
+    return signs
+
+
+def _kernighan_lin(block: np.ndarray, signs: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """Move every node once, the best first, and give the moves up to the best state met."""
+    gains = np.diag(block) - signs * field
+    coupling = 2 * block * np.outer(signs, signs)
+    order, steps = np.empty(len(signs), int), np.zeros(len(signs) + 1)
+    for step in range(len(signs)):
+        node = order[step] = gains.argmax()
+        steps[step + 1] = gains[node]
+        gains += coupling[node]
+        gains[node] = -np.inf
+    return order[: steps.cumsum().argmax()]

@@ -1,0 +1,27 @@
+"""What a clustering method is given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .lattice import adjacency_of
+
+
+@dataclass(frozen=True)
+class Voxels:
+    """Each voxel's series as a few temporal components, and which voxels touch."""
+
+    sharp: np.ndarray  # voxels x components, unsmoothed
+    smooth: np.ndarray  # the same after smoothing, with rows of at most unit length
+    neighbours: np.ndarray  # see `lattice`
+
+    def __len__(self) -> int:
+        return len(self.sharp)
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        return adjacency_of(self.neighbours)

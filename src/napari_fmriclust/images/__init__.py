@@ -1,0 +1,1 @@
+"""Files to arrays on a grid, and back: reading, writing, geometry and sidecars."""

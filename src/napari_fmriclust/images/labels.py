@@ -1,0 +1,40 @@
+"""Tell label images from others, and read them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..errors import InputError
+from .bids import stem
+from .volume import Volume
+
+
+def whole_numbers(values: np.ndarray) -> np.ndarray | None:
+    """The values as labels, with NaN as 0, or None if they are not labels."""
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), 0, values)
+        # Labels saved as scaled integers come back a little off.
+        if not np.isfinite(values).all() or np.abs(values - values.round()).max() > 0.01:
+            return None
+        values = values.round()
+    if values.min() < 0 or values.max() > np.iinfo(np.int32).max:
+        return None
+    return values.astype(np.int32)
+
+
+def read_labels(volume: Volume) -> np.ndarray:
+    labels = whole_numbers(volume.only_frame("a label image"))
+    if labels is None:
+        raise InputError(f"{volume.name} is not a label image: it must hold whole numbers from 0.")
+    return labels
+
+
+def looks_like_labels(volume: Volume, values: np.ndarray) -> bool:
+    """Whole numbers that are marked or named as labels, or that lie in flat patches."""
+    middle = values[:, :, :: max(1, values.shape[2] // 16)]
+    if volume.n_frames > 1 or whole_numbers(middle) is None:
+        return False
+    named = stem(volume.name).lower().endswith(("dseg", "mask"))
+    inside = (middle[1:] > 0) & (middle[:-1] > 0)
+    flat = np.count_nonzero(inside & (middle[1:] == middle[:-1])) > 0.55 * inside.sum()
+    return (volume.marked_as_labels or named or flat) and whole_numbers(values) is not None

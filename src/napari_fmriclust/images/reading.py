@@ -1,0 +1,163 @@
+"""Open whatever nibabel reads as a volume, or say why not."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.brikhead import AFNIImage
+from nibabel.minc1 import Minc1Image
+from nibabel.parrec import PARRECImage
+from nibabel.spatialimages import SpatialImage
+
+from ..errors import InputError
+from ..memory import require_memory
+from .bids import entities
+from .grid import Grid
+from .space import Space
+from .volume import ArrayVolume, FileVolume, Volume
+
+ImageLike = str | os.PathLike[str] | SpatialImage | Volume
+
+_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI unit code; anything else is taken as mm
+_SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
+_AFNI_SECONDS = {77001: 1e-3, 77002: 1.0}
+_AFNI_SPACE_CODES = {"ORIG": 1, "TLRC": 3, "TT_N27": 3}
+_LABEL_INTENTS = (1002, 1003)
+_GEOMETRY_FIELDS = (
+    *("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+    *("sform_code", "srow_x", "srow_y", "srow_z"),
+)
+
+
+def open_volume(source: ImageLike) -> Volume:
+    """Read and check the header. The data stays on disk, where the format allows."""
+    if isinstance(source, Volume):
+        return source
+    image: Any = _load(Path(source)) if isinstance(source, str | os.PathLike) else source
+    filename = image.get_filename() if hasattr(image, "get_filename") else None
+    path = Path(filename).absolute() if filename else None
+    name = path.name if path else "The image"
+    if isinstance(image, nib.Cifti2Image | nib.GiftiImage):
+        raise InputError(f"{name} holds CIFTI or surface data, and only volumes are supported.")
+    if not isinstance(image, SpatialImage):
+        raise InputError(f"Give a file name or a nibabel image, not {type(image).__name__}.")
+    require_real(name, np.dtype(image.dataobj.dtype))
+    shape = _four_axes(name, image)
+    grid, notes = _grid(name, image, shape[:3])
+    facts: dict[str, Any] = {
+        "name": name,
+        "path": path,
+        "grid": grid,
+        "n_frames": shape[3],
+        "notes": notes,
+        "header_t_r": _header_t_r(image) if shape[3] > 1 else None,
+        "marked_as_labels": isinstance(image, nib.Nifti1Pair)
+        and int(image.header["intent_code"]) in _LABEL_INTENTS,
+    }
+    proxy = image.dataobj
+    if isinstance(proxy, ArrayProxy) and isinstance(proxy.file_like, str):
+        proxy = proxy.copy() if type(proxy) is ArrayProxy else proxy
+        proxy.file_like = os.path.abspath(proxy.file_like)  # type: ignore[type-var]
+        return FileVolume(proxy=proxy, **facts)
+    if not isinstance(proxy, np.ndarray):
+        require_memory(8.0 * np.prod(shape, dtype=float), name)
+    try:
+        array = np.asarray(proxy)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"{name} is truncated or damaged.") from error
+    if isinstance(image, Minc1Image) and array.ndim == 4:
+        array = np.moveaxis(array, 0, -1)
+    return ArrayVolume(array=array.reshape(shape), **facts)
+
+
+def require_real(name: str, dtype: np.dtype) -> None:
+    if dtype.kind not in "biuf":
+        kind = "complex" if dtype.kind == "c" else "RGB"
+        raise InputError(f"{name} holds {kind} values, and only real ones are supported.")
+
+
+def _load(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        return nib.load(path)
+    except Exception as error:  # each of nibabel's formats raises errors of its own
+        reason = " ".join(str(error).split()).rstrip(".")
+        raise InputError(
+            f"{path.name} is damaged, is not a volume, or has the wrong file ending ({reason})."
+        ) from error
+
+
+def _four_axes(name: str, image: Any) -> tuple[int, ...]:
+    shape = tuple(int(length) for length in image.shape)
+    if isinstance(image, Minc1Image) and len(shape) == 4:
+        shape = (*shape[1:], shape[0])
+    if any(length != 1 for length in shape[4:]):
+        raise InputError(f"{name} is {len(shape)}D, and only 3D and 4D images are supported.")
+    if min(shape) < 1:
+        raise InputError(f"{name} holds no voxels.")
+    return (*shape, 1, 1, 1)[:4]
+
+
+def _grid(name: str, image: Any, shape: tuple[int, ...]) -> tuple[Grid, list[str]]:
+    header, code, geometry, notes = image.header, 0, None, []
+    affine = np.array(header.get_best_affine() if image.affine is None else image.affine, float)
+    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
+        raise InputError(f"{name} has no usable voxel-to-world transform in its header.")
+    oriented = True
+    if isinstance(image, nib.Nifti1Pair):
+        code = int(header["sform_code"] or header["qform_code"])
+        if np.allclose(affine, header.get_best_affine(), atol=1e-3):
+            oriented, geometry = code > 0, _geometry_only(header, shape)
+            notes += _compare_forms(name, header)
+        affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
+    elif isinstance(image, nib.AnalyzeImage):
+        oriented = not np.allclose(affine, header.get_best_affine())  # true given an SPM .mat
+    elif isinstance(image, AFNIImage):
+        template = str(header.info.get("TEMPLATE_SPACE", ""))
+        code = 4 if template.startswith("MNI") else _AFNI_SPACE_CODES.get(template, 0)
+    if not oriented:
+        notes.append(f"{name} does not state its orientation, so left and right are not known.")
+    return Grid(shape, affine, Space.of(entities(name), code), oriented, geometry), notes
+
+
+def _compare_forms(name: str, header: Any) -> list[str]:
+    if not (header["sform_code"] and header["qform_code"]):
+        return []
+    sform, qform = header.get_sform(), header.get_qform()
+    if np.linalg.det(sform) * np.linalg.det(qform) < 0:
+        raise InputError(
+            f"The qform and sform of {name} disagree about left and right; correct the header."
+        )
+    if np.allclose(sform, qform, atol=0.05):
+        return []
+    return [f"The qform and sform of {name} differ; the sform was used."]
+
+
+def _geometry_only(source: Any, shape: tuple[int, ...]) -> nib.Nifti1Header:
+    """A fresh header, so that no free text from the source can reach an output."""
+    header: Any = nib.Nifti1Header()
+    header.set_data_shape(shape)
+    for key in _GEOMETRY_FIELDS:
+        header[key] = source[key]
+    header["pixdim"][:4] = source["pixdim"][:4]
+    header["xyzt_units"] = int(source["xyzt_units"]) & 7
+    return header
+
+
+def _header_t_r(image: Any) -> float | None:
+    header, unit = image.header, None
+    if isinstance(image, nib.Nifti1Pair):
+        unit = _SECONDS.get(int(header["xyzt_units"]) & 56)
+    elif isinstance(image, AFNIImage):
+        unit = _AFNI_SECONDS.get(header.info.get("TAXIS_NUMS", [0] * 3)[2])
+    elif isinstance(image, nib.MGHImage):
+        unit = 1e-3
+    elif isinstance(image, PARRECImage):
+        unit = 1.0
+    return round(float(header.get_zooms()[3]) * unit, 6) if unit else None

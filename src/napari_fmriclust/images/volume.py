@@ -1,0 +1,157 @@
+"""A 3D or 4D image that is read one frame at a time."""
+
+from __future__ import annotations
+
+import threading
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from isal import igzip_threaded, isal_zlib
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.openers import ImageOpener
+
+from ..errors import InputError
+from ..memory import require_memory
+from ..progress import Progress, silent
+from .grid import Grid
+
+_BLOCK_BYTES = 32_000_000
+
+
+@dataclass(eq=False, kw_only=True)
+class Volume(ABC):
+    name: str
+    grid: Grid
+    n_frames: int
+    path: Path | None = None
+    header_t_r: float | None = None  # in seconds, where the header states a unit
+    marked_as_labels: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @abstractmethod
+    def frame(self, index: int = 0) -> np.ndarray:
+        """One (x, y, z) frame."""
+
+    @abstractmethod
+    def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Every frame in turn, flat in Fortran order, or just its values at `voxels`."""
+
+    @abstractmethod
+    def identity(self, progress: Progress = silent) -> Hashable:
+        """Changes whenever the data does."""
+
+    def fingerprint(self) -> str:
+        """Tells this run from others, under any name, at the cost of reading one frame."""
+        first = next(self.frames()).reshape(self.grid.shape, order="F")
+        values = np.ascontiguousarray(self.grid.to_ras(first), np.float64)
+        return f"{self.n_frames}-{isal_zlib.crc32(values.tobytes()):08x}"
+
+    def only_frame(self, role: str) -> np.ndarray:
+        if self.n_frames > 1:
+            raise InputError(f"{self.name} has {self.n_frames} frames, and {role} must be 3D.")
+        return self.frame()
+
+
+@dataclass(eq=False, kw_only=True)
+class ArrayVolume(Volume):
+    """Backed by an (x, y, z, t) numpy or dask array."""
+
+    array: Any
+
+    def frame(self, index: int = 0) -> np.ndarray:
+        return np.asarray(self.array[..., index])
+
+    def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        frame_bytes = prod(self.grid.shape) * self.array.dtype.itemsize
+        # Reading less than a dask chunk would compute that chunk again and again.
+        step = max(1, _BLOCK_BYTES // frame_bytes, getattr(self.array, "chunksize", [1])[-1])
+        require_memory(2 * step * frame_bytes, f"One chunk of {self.name}")
+        for start in range(0, self.n_frames, step):
+            block = np.asarray(self.array[..., start : start + step])
+            for frame in np.moveaxis(block, -1, 0):
+                flat = frame.ravel(order="F")
+                yield flat if voxels is None else flat.take(voxels)
+
+    def identity(self, progress: Progress = silent) -> Hashable:
+        parts, count = self.frames(), self.n_frames
+        if isinstance(self.array, np.ndarray):
+            in_memory_order = self.array.transpose(np.argsort(np.abs(self.array.strides))[::-1])
+            parts, count = iter(in_memory_order), len(in_memory_order)
+        checksums = []
+        for index, part in enumerate(parts):
+            progress("Checking for edits", index / count)
+            checksums.append(isal_zlib.crc32(np.ascontiguousarray(part).view(np.uint8)))
+        layout = getattr(self.array, "strides", None)
+        return self.array.shape, str(self.array.dtype), layout, tuple(checksums)
+
+
+@dataclass(eq=False, kw_only=True)
+class FileVolume(Volume):
+    """Backed by frames that follow each other in a file, compressed or not."""
+
+    proxy: ArrayProxy
+    _reader: Any = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def _file(self) -> Path:
+        return Path(self.proxy.file_like)  # type: ignore[arg-type]
+
+    @property
+    def _frame_bytes(self) -> int:
+        return prod(self.grid.shape) * self.proxy.dtype.itemsize
+
+    def frame(self, index: int = 0) -> np.ndarray:
+        if self.n_frames == 1:
+            [flat] = self.frames()
+            return flat.reshape(self.grid.shape, order="F")
+        with self._lock, self._damage_explained():
+            # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
+            self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)
+            self._reader.seek(self.proxy.offset + index * self._frame_bytes)
+            return self._read(self._reader, index).reshape(self.grid.shape, order="F")
+
+    def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
+        opener: Any = igzip_threaded.open if self._file.suffix.lower() == ".gz" else ImageOpener
+        with self._damage_explained(), opener(str(self._file), "rb") as stream:
+            stream.read(self.proxy.offset)
+            for index in range(self.n_frames):
+                yield self._read(stream, index, voxels)
+            # A compressed file's checksum is tested at its end.
+            while stream.read(_BLOCK_BYTES):
+                pass
+
+    def identity(self, progress: Progress = silent) -> Hashable:
+        with self._damage_explained():
+            status = self._file.stat()
+        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return self._file.resolve(), stamp, self.proxy.slope, self.proxy.inter
+
+    def _read(self, stream: Any, index: int, voxels: np.ndarray | None = None) -> np.ndarray:
+        raw = stream.read(self._frame_bytes)
+        if len(raw) < self._frame_bytes:
+            raise EOFError
+        values = np.frombuffer(raw, self.proxy.dtype)
+        values = values if voxels is None else values.take(voxels)
+        per_frame = getattr(self.proxy, "scaling", None)  # AFNI's
+        slope = float(self.proxy.slope if per_frame is None else per_frame[index])
+        if slope == 1 and self.proxy.inter == 0:
+            return values.astype(values.dtype.newbyteorder("="), copy=False)
+        return values.astype(np.float64) * slope + float(self.proxy.inter)
+
+    @contextmanager
+    def _damage_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, PermissionError) as error:
+            raise InputError(f"{self._file.name} cannot be read: {error.strerror}.") from error
+        except (EOFError, OSError, zlib.error, isal_zlib.error) as error:
+            raise InputError(f"{self._file.name} is truncated or damaged.") from error

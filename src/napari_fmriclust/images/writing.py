@@ -1,0 +1,49 @@
+"""Write a set of files whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from ..errors import InputError
+
+STAGING_PREFIX = ".fmriclust-partial-"
+Writer = Callable[[Path], object]
+
+
+def check_targets(targets: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work, files that cannot or must not be written."""
+    inputs = [path for path in inputs if path.exists()]
+    targets = list(targets)
+    for target in targets:
+        if target.is_dir():
+            raise InputError(f"{target} is a folder; give a file name.")
+        if target.exists() and any(target.samefile(path) for path in inputs):
+            raise InputError(f"{target.name} is an input and is never replaced; choose another name.")
+    for target in targets:
+        if target.exists() and not overwrite:
+            raise InputError(f"{target.name} exists; choose another name, or ask to overwrite it.")
+    for folder in {target.absolute().parent for target in targets}:
+        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+        try:
+            tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=nearest).cleanup()
+        except OSError as error:
+            raise InputError(f"The folder {folder} cannot be written: {error.strerror}.") from error
+
+
+def write_together(files: Mapping[Path, Writer]) -> None:
+    """Write files of one folder aside, then rename them into place in the order given."""
+    folder = next(iter(files)).parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=folder) as staging:
+            for target, write in files.items():
+                write(Path(staging, target.name))
+                with Path(staging, target.name).open("rb+") as written:
+                    os.fsync(written.fileno())
+            for target in files:
+                Path(staging, target.name).replace(target)
+    except OSError as error:
+        raise InputError(f"Nothing could be saved in {folder}: {error.strerror}.") from error

@@ -1,0 +1,228 @@
+"""Ask questions of a map and its runs: what is each cluster, is it real, how many are there?"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .algorithms.lattice import connected_pieces
+from .errors import InputError
+from .images.grid import require_same_space
+from .images.reading import ImageLike, open_volume
+from .images.volume import ArrayVolume, Volume
+from .images.writing import Writer, check_targets, write_together
+from .methods import METHODS
+from .methods.features import neighbours_of
+from .pipeline import Job, Runs
+from .progress import Progress, reporting, silent
+from .results import quality, sweep
+from .results.confidence import confidence
+from .results.parcellation import Parcellation
+from .results.scores import ClusterSums, standardized
+from .results.settings_file import confounds_for
+from .results.storage import MapLike, load
+from .results.tsv import write_tsv
+from .settings import MAX_CLUSTERS
+from .signals.cache import SeriesCache
+from .signals.masking import automatic_mask
+from .signals.preparation import Inputs, prepare
+from .signals.series import Series
+
+EXPORTS = ("timeseries.tsv", "connectivity.tsv", "report.html")
+
+
+def inspect(
+    labels: MapLike,
+    bold: Runs,
+    *,
+    confounds: Any = None,
+    progress: Progress | bool = True,
+    **options: Any,
+) -> Inspection:
+    """Inspect any map, ours or an atlas on any grid, with its runs.
+
+    The runs are cleaned with the settings saved with the map. `options` override them.
+    """
+    with reporting(progress) as report:
+        return Inspection(load(labels), Inputs.open(bold, None, confounds), options, report)
+
+
+class Inspection:
+    """Arrays over clusters are in the order of `clusters`, which is that of their labels."""
+
+    def __init__(
+        self,
+        parcellation: Parcellation,
+        inputs: Inputs,
+        options: dict[str, Any],
+        progress: Progress = silent,
+        cache: SeriesCache | None = None,
+    ) -> None:
+        run, record = inputs.runs[0], parcellation.record
+        require_same_space(run.name, run.grid, parcellation.title, parcellation.grid)
+        self.parcellation, self._cache = parcellation, cache
+        self.clusters = parcellation.clusters()
+        if len(self.clusters) > MAX_CLUSTERS:
+            raise InputError(f"{parcellation.title} has over {MAX_CLUSTERS} clusters.")
+        self.numbers = np.array([cluster.label for cluster in self.clusters])
+        self._on_run = parcellation.grid.resample(parcellation.labels, run.grid)
+        if not self._on_run.any():
+            raise InputError(f"{parcellation.title} labels no voxel of {run.name}.")
+
+        prints = {known.fingerprint for known in record.runs}
+        # Only a map known to come from elsewhere has frames that it never saw.
+        self.fitted = bool(record.method) and (not prints or any(each.fingerprint() in prints for each in inputs.runs))
+        tables = inputs.confounds or confounds_for(record, parcellation.confounds, inputs.runs)
+        if not tables and record.confounds_files and not parcellation.confounds and self.fitted:
+            raise InputError(f"The confounds saved beside {parcellation.title} are missing; give them.")
+        self.inputs = replace(inputs, mask=_as_mask(self._on_run > 0, run), confounds=tables)
+        self.method = METHODS.get(record.method or "", METHODS["modularity"])
+        stored = dict(self.method.settings.among(record.settings))
+        settings = self.method.settings.checked(**{**stored, "n_clusters": 2, **options})
+        self.series = prepare(self.inputs, settings, progress, cache)
+
+        progress("Measuring the clusters", 0)
+        labels = np.searchsorted(self.numbers, self.series.sample(self._on_run)).astype(np.int32)
+        self.scores = ClusterSums(self.series, labels, len(self.numbers))
+        count = int(np.count_nonzero(self.scores.sizes))
+        changes: dict[str, Any] = {"n_clusters": count}
+        if record.method not in METHODS and "contiguous" not in options:
+            sizes = np.bincount(connected_pieces(labels, neighbours_of(self.series)))
+            changes["contiguous"] = bool(np.sort(sizes)[-count:].sum() > 0.95 * len(labels))
+        self.settings = settings.model_copy(update=changes)
+        self.homogeneity = self.scores.homogeneities()
+        on_run = np.searchsorted(self.numbers, self._on_run[self._on_run > 0])
+        #: Frames x clusters: each cluster's mean cleaned signal, in the data's units.
+        self.time_series = self.scores.time_series(np.bincount(on_run, minlength=len(self.numbers)))
+        self.quality: quality.Quality | None = None
+        self.last_sweep: sweep.Sweep | None = None
+        self._whole_brain: Series | None = None
+
+    @cached_property
+    def connectivity(self) -> np.ndarray:
+        """Pearson correlations between the clusters' time series, each run centred by itself."""
+        unit = standardized(self.time_series)
+        return (unit.T @ unit).clip(-1, 1)
+
+    def with_tree(self) -> Parcellation:
+        """The map with a tree of splits, for `cut`: its own, or one built over it."""
+        record = self.parcellation.record
+        if record.splits:
+            return self.parcellation
+        splits = [
+            (int(self.numbers[parent]), int(self.numbers[child]))
+            for parent, child in self.scores.tree(self.settings.contiguous)
+        ]
+        return replace(self.parcellation, record=record.model_copy(update={"splits": splits}))
+
+    def whole_brain(self, progress: Progress = silent) -> Series:
+        """The series behind correlation maps. The first call reads the runs again."""
+        if self._whole_brain is None:
+            run = self.inputs.runs[0]
+            mask = _as_mask(run.grid.from_ras(automatic_mask(run)) | (self._on_run > 0), run)
+            self._whole_brain = prepare(replace(self.inputs, mask=mask), self.settings, progress, self._cache)
+        return self._whole_brain
+
+    def correlation_map(
+        self, *, label: int | None = None, position: Sequence[float] | None = None
+    ) -> np.ndarray:
+        """Each voxel's correlation with a cluster's mean, or with the voxel at (x, y, z) in mm."""
+        brain = self.whole_brain()
+        if position is None:
+            members = brain.sample(self._on_run) == label
+            if not members.any():
+                raise InputError(f"Cluster {label} has no voxel with a signal.")
+            columns = np.flatnonzero(members)
+            weights = np.zeros(brain.n_voxels, np.float32)
+            parts = []
+            for frames, amplitudes in zip(brain.runs(), brain.amplitudes, strict=True):
+                weights[columns] = amplitudes[columns] / brain.amplitudes[:, columns].max()
+                parts.append(brain.values[frames] @ weights)
+            seed = standardized(np.concatenate(parts))
+        else:
+            seed = brain.values[:, brain.column_at(position)].copy()
+        return brain.unmask(seed @ brain.values)
+
+    def confidence(self, progress: Progress = silent) -> np.ndarray:
+        """For each voxel of the run's grid, the chance that its cluster fits it best."""
+        self._require_two_clusters()
+        return self.series.unmask(confidence(self.scores, progress))
+
+    def assess(self, progress: Progress = silent) -> quality.Quality:
+        """Reliability, confidence and held-out homogeneity, each beside its baseline."""
+        self._require_two_clusters()
+        self.quality = quality.assess(self.scores, self.method, self.settings, self.fitted, progress)
+        return self.quality
+
+    def sweep(self, counts: Sequence[int] | None = None, progress: Progress = silent) -> sweep.Sweep:
+        self.last_sweep = sweep.sweep(self.series, self.settings, counts, progress)
+        return self.last_sweep
+
+    def map_at(self, n_clusters: int, progress: Progress = silent) -> Parcellation:
+        """The map that a sweep's point stands for, made from all frames."""
+        job = Job(self.inputs, METHODS["modularity"], sweep.with_count(self.settings, n_clusters))
+        return job.run_on(self.series, progress)
+
+    def export(
+        self,
+        prefix: str | os.PathLike[str],
+        *,
+        anatomy: ImageLike | None = None,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> list[Path]:
+        """Write PREFIX_timeseries.tsv, PREFIX_connectivity.tsv and PREFIX_report.html."""
+        from .results.report import Findings, render
+
+        targets = export_paths(Path(prefix))
+        background = self.inputs.runs[0] if anatomy is None else open_volume(anatomy)
+        require_same_space(background.name, background.grid, self.parcellation.title, self.parcellation.grid)
+        check_targets(targets, self.inputs.paths(), overwrite)
+        if self.quality is None and self.settings.n_clusters > 1:
+            self.assess(progress)
+        progress("Writing the report", 0)
+        clusters = self.parcellation.clusters()
+        names = _distinct([cluster.name for cluster in clusters], self.numbers)
+        page = render(
+            Findings(
+                self.parcellation, clusters, self.homogeneity, self.time_series, self.connectivity,
+                self.series.reports, self.settings, self.quality, self.fitted, self.last_sweep,
+            ),
+            background,
+            progress,
+        )
+        rows = ([name, *row] for name, row in zip(names, self.connectivity.astype(np.float32), strict=True))
+        writers: list[Writer] = [
+            partial(write_tsv, header=names, rows=self.time_series.astype(np.float32)),
+            partial(write_tsv, header=["name", *names], rows=rows),
+            lambda path: path.write_text(page, encoding="utf-8"),
+        ]
+        progress("Writing the report", 1)
+        write_together(dict(zip(targets, writers, strict=True)))
+        return targets
+
+    def _require_two_clusters(self) -> None:
+        if self.settings.n_clusters < 2:
+            raise InputError("A map of one cluster has no confidence or reliability to measure.")
+
+
+def export_paths(prefix: Path) -> list[Path]:
+    return [prefix.with_name(f"{prefix.name}_{suffix}") for suffix in EXPORTS]
+
+
+def _as_mask(inside: np.ndarray, run: Volume) -> Volume:
+    return ArrayVolume(name="of the map", grid=run.grid, n_frames=1, array=inside[..., None])
+
+
+def _distinct(names: list[str], numbers: np.ndarray) -> list[str]:
+    """Column names must differ, so those that repeat gain their label."""
+    return [
+        f"{name} ({number})" if names.count(name) > 1 else name
+        for name, number in zip(names, numbers, strict=True)
+    ]

@@ -1,0 +1,34 @@
+"""What a clustering method is: settings, and a function from series to labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ..algorithms.labels import Split
+    from ..progress import Progress
+    from ..settings import Settings
+    from ..signals.series import Series
+
+
+@dataclass(frozen=True)
+class Clustering:
+    labels: np.ndarray  # one for each voxel of the series, from 0
+    description: str  # what really ran, as sentences for a methods paragraph
+    references: list[str] = field(default_factory=list)
+    figures: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    splits: list[Split] | None = None  # a tree of its own; otherwise one is built over the map
+    agreement: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    settings: type[Settings]
+    run: Callable[[Series, Any, Progress], Clustering]

@@ -1,0 +1,101 @@
+"""Consensus of the clusterings of resampled runs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from ..progress import Progress, as_step
+from ..settings import Options, Settings, option
+from . import dmon, modularity
+from .base import Clustering, Method
+
+if TYPE_CHECKING:
+    from ..algorithms.consensus import Consensus
+    from ..signals.series import Series
+
+STREHL = (
+    "Strehl A, Ghosh J (2002). Cluster ensembles: a knowledge reuse framework for combining "
+    "multiple partitions. JMLR 3:583-617."
+)
+
+
+class Search(Options):
+    max_iter: int = option(100, "Most sweeps", "Stop the ANMI search after this many sweeps.", ge=1)
+    window: int | None = option(
+        None,
+        "Label window",
+        "Try only labels within this distance of a voxel's own. Unset: try them all.",
+        ge=1,
+    )
+
+
+class Resampling(Options):
+    n_resamples: int = option(20, "Resamples", "Block-bootstrap resamples to cluster.", ge=2, le=1000)
+    base_method: Literal["modularity", "dmon", "both"] = option(
+        "modularity", "Cluster each by", "The method for the resamples; both takes turns."
+    )
+
+
+class ConsensusSettings(dmon.DMoNSettings, Search, Resampling, Settings):
+    pass
+
+
+def as_clustering(found: Consensus, opening: str, references: list[str], **figures: str) -> Clustering:
+    """`opening` says where the maps came from."""
+    ending = "converged" if found.converged else "stopped at its limit"
+    description = (
+        f"{opening} were combined by a greedy search for the map with the highest weighted average "
+        f"normalised mutual information with them (ANMI; Strehl and Ghosh, 2002), which {ending} "
+        f"after {found.sweeps} sweep{'s' * (found.sweeps > 1)} at {found.anmi:.3f}."
+    )
+    return Clustering(
+        found.labels,
+        description,
+        [*references, STREHL],
+        {"anmi": found.anmi, "sweeps": found.sweeps, "converged": found.converged, **figures},
+        [] if found.converged else ["The ANMI search stopped at max_iter, before it converged."],
+        agreement=found.agreement,
+    )
+
+
+def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clustering:
+    import numpy as np
+
+    from ..algorithms.consensus import search_consensus
+    from ..signals.components import block_bootstrap
+    from .features import neighbours_of, voxels_of
+
+    bases, sentences, references, figures = [], [], [], {}
+    if settings.base_method != "dmon":
+        bases.append(modularity.fixed_count)
+        sentences.append(modularity.describe_fixed_count(settings))
+        references.append(modularity.NEWMAN)
+    if settings.base_method != "modularity":
+        figures["device"] = dmon.device_of(settings, progress)
+        bases.append(dmon.train)  # type: ignore[arg-type]
+        sentences.append(dmon.describe_training(settings))
+        references.append(dmon.TSITSULIN)
+
+    count, random = settings.n_resamples, np.random.default_rng(settings.seed)
+    maps = np.empty((series.n_voxels, count), np.int16)
+    for index in range(count):
+        step = as_step(progress, "Clustering resamples", index, count)
+        voxels = voxels_of(series, settings, step, block_bootstrap(series, random))
+        maps[:, index] = bases[index % len(bases)](voxels, settings, int(random.integers(2**31)), step)
+    found = search_consensus(
+        maps,
+        max_iter=settings.max_iter,
+        window=settings.window,
+        seed=settings.seed,
+        constrain=(lambda start: (start, neighbours_of(series))) if settings.contiguous else None,
+        progress=progress,
+    )
+    opening = (
+        f"Each of {count} circular block-bootstrap resamples of the frames was clustered as "
+        f"follows. {modularity.GRAPH} {' Every second resample was clustered otherwise. '.join(sentences)} "
+        "The maps"
+    )
+    return as_clustering(found, opening, references, **figures)
+
+
+METHOD = Method("consensus", "Combine the clusterings of resampled runs.", ConsensusSettings, run)

@@ -1,0 +1,66 @@
+"""Whether a group of voxels divides better than noise would.
+
+The modularity matrix of a correlation graph always has a positive eigenvalue, and for smooth
+noise it lies far above the random-matrix edge. So a split must pass two tests: one that
+smoothness in space cannot pass, and one that smoothness in time cannot.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.fft import dct
+from scipy.ndimage import uniform_filter1d
+from scipy.special import chdtri
+
+from ..algorithms.graphs import CorrelationGraph, ModularityMatrix
+from ..algorithms.modularity import bisect
+from ..progress import Progress
+from ..settings import Settings
+from ..signals.noise import NoiseModel
+from ..signals.series import Series
+from .features import voxels_of
+
+_FALSE_SPLITS = 0.001
+# Real noise is smoother in some places than in others, which the model does not know.
+_MARGIN = 1.3
+_PROMINENCE = 2.25
+
+
+class NoiseTest:
+    def __init__(self, series: Series, settings: Settings, progress: Progress) -> None:
+        self.series, self.progress = series, progress
+        self.noise = NoiseModel(series, progress)
+        early = np.arange(len(series.values)) < len(series.values) // 2
+        self.halves = [
+            (voxels_of(series, settings, progress, frames).smooth, ~frames) for frames in (early, ~early)
+        ]
+        self.rows = voxels_of(series, settings, progress).smooth
+        courses = series.values @ voxels_of(series, settings, progress).sharp
+        courses /= np.maximum(np.linalg.norm(courses, axis=0), 1e-12)
+        self.spectra = dct(courses, axis=0, norm="ortho")
+        freedom = self.noise.independent_frames / 2
+        self.threshold = _MARGIN * chdtri(freedom, _FALSE_SPLITS) / freedom
+
+    def divides(self, group: np.ndarray) -> bool:
+        return self.prominence(group) > _PROMINENCE and self.excess(group) > self.threshold
+
+    def prominence(self, group: np.ndarray) -> float:
+        """How far a leading component stands above the group's power spectrum.
+
+        The components of stationary noise are its strongest frequencies, and no stronger.
+        """
+        covariance = np.cov(self.rows[group].T)
+        power = ((self.spectra @ covariance) * self.spectra).sum(axis=1)
+        peaks = np.sort(uniform_filter1d(power, 3))[::-1][:5]
+        return float((np.linalg.eigvalsh(covariance)[::-1][:5] / np.maximum(peaks, 1e-30)).max())
+
+    def excess(self, group: np.ndarray) -> float:
+        """How much the two sides found in one half differ in the other, over what noise gives."""
+        ratios = []
+        for rows, held_out in self.halves:
+            signs = bisect(ModularityMatrix(CorrelationGraph(rows[group])), self.progress)
+            contrast = np.zeros(self.series.n_voxels, np.float32)
+            contrast[group] = signs - signs.mean()
+            variance = (self.series.values @ contrast)[held_out].var() * len(held_out)
+            ratios.append(variance / max(self.noise.variance(contrast), 1e-12))
+        return float(np.mean(ratios))

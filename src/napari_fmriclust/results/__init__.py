@@ -1,0 +1,1 @@
+"""A finished map: its scores, tables, pictures and files."""

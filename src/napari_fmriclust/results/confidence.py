@@ -1,0 +1,35 @@
+"""How sure each voxel's label is."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..progress import Progress, silent
+from ..signals.components import block_length
+from .scores import ClusterSums
+
+
+def confidence(scores: ClusterSums, progress: Progress = silent) -> np.ndarray:
+    """The chance that each voxel correlates better with its own cluster than with the next best.
+
+    It is the normal approximation to a bootstrap of blocks of frames. The voxel is left out of
+    its own cluster's mean, so a small cluster does not vouch for itself.
+    """
+    series, labels = scores.series, scores.labels
+    sums = scores.sums.astype(np.float32)
+    directions = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+    starts = np.arange(0, len(series.values), block_length(len(series.values)))
+    chances = np.zeros(series.n_voxels, np.float32)
+    for block in series.blocks():
+        progress("Measuring confidence", block.start / series.n_voxels)
+        voxels, own = np.ascontiguousarray(series.values[:, block].T), labels[block]
+        correlations = voxels @ directions.T
+        correlations[:, scores.sizes == 0] = -np.inf
+        correlations[np.arange(len(own)), own] = -np.inf
+        fellows = sums[own] - voxels
+        fellows /= np.maximum(np.linalg.norm(fellows, axis=1, keepdims=True), 1e-3)
+        leads = np.add.reduceat(voxels * (fellows - directions[correlations.argmax(axis=1)]), starts, axis=1)
+        error = leads.std(axis=1, ddof=1) * np.sqrt(len(starts))
+        chances[block] = ndtr(leads.sum(axis=1) / np.maximum(error, 1e-12))
+    return chances * (labels >= 0)

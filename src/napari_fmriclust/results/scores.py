@@ -1,0 +1,68 @@
+"""Scores of a map on a set of series. Labels count from 0, and -1 is unclustered."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..algorithms.labels import Split, membership
+from ..signals.series import Series
+
+
+class ClusterSums:
+    """Each cluster's summed series, from which every score follows."""
+
+    def __init__(self, series: Series, labels: np.ndarray, count: int = 0) -> None:
+        self.series, self.labels = series, labels
+        self.members = membership(labels, count)
+        self.sizes = np.bincount(labels[labels >= 0], minlength=count)
+        self.sums = np.zeros((len(self.sizes), len(series.values)))
+        for block in series.blocks():
+            self.sums += self.members[:, block] @ series.values[:, block].T
+
+    def modularity(self) -> float:
+        """Newman's Q on the weights (1 + r) / 2, so always between -1/2 and 1."""
+        sizes = self.sizes.astype(float)
+        inside = sizes**2 + (self.sums**2).sum(axis=1)
+        volumes = sizes * sizes.sum() + self.sums @ self.sums.sum(axis=0)
+        return float((inside - volumes**2 / volumes.sum()).sum() / volumes.sum())
+
+    def homogeneities(self) -> np.ndarray:
+        """The mean correlation between two voxels of each cluster; NaN for fewer than two."""
+        pairs = np.where(self.sizes > 1, self.sizes * (self.sizes - 1.0), np.nan)
+        return ((self.sums**2).sum(axis=1) - self.sizes) / pairs
+
+    def homogeneity(self) -> float:
+        """The mean of the above, weighted by size."""
+        paired = self.sizes > 1
+        return float(self.homogeneities()[paired] @ self.sizes[paired] / max(self.sizes[paired].sum(), 1))
+
+    def tree(self, contiguous: bool) -> list[Split]:
+        """Splits that end in this map: Ward's merges of its clusters, backwards."""
+        from ..algorithms.lattice import adjacency_of
+        from ..algorithms.merging import contract, merge_order
+        from ..methods.features import neighbours_of
+
+        touching = None
+        if contiguous:
+            touching = np.zeros((len(self.sizes),) * 2, bool)
+            touching[contract(adjacency_of(neighbours_of(self.series)), self.labels).nonzero()] = True
+        means = self.sums / np.maximum(self.sizes, 1)[:, None]
+        return merge_order(means, self.sizes, touching)[::-1]
+
+    def time_series(self, sizes: np.ndarray) -> np.ndarray:
+        """Frames x clusters: the mean cleaned signal, in the data's own units.
+
+        `sizes` counts each cluster's constant voxels too, which add zero.
+        """
+        series, totals = self.series, np.zeros_like(self.sums)
+        for frames, amplitudes in zip(series.runs(), series.amplitudes, strict=True):
+            for block in series.blocks():
+                totals[:, frames] += self.members[:, block] @ (series.values[frames, block] * amplitudes[block]).T
+        return totals.T / np.where(self.sizes > 0, sizes, np.nan)
+
+
+def standardized(columns: np.ndarray) -> np.ndarray:
+    """Centred and of unit length, so that products are correlations."""
+    centred = columns - columns.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=0)
+    return centred / np.where(lengths > 0, lengths, np.nan)

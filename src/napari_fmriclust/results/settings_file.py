@@ -1,0 +1,97 @@
+"""Settings kept in a file: a saved map's JSON, a widget's, or one written by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..images.bids import read_json
+from ..images.reading import open_volume
+from ..images.volume import Volume
+from ..images.writing import Writer, check_targets, write_together
+from ..methods import METHODS
+from ..settings import Cleaning, Options, Settings
+from ..signals.masking import read_mask
+from ..signals.preparation import Inputs
+from ..signals.tables import Table, read_table
+from .record import Record, read_record
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    record: Record
+
+    @classmethod
+    def read(cls, path: Path) -> SettingsFile:
+        record = read_record(path)
+        if record is None:
+            values = read_json(path)
+            record = Record(method=str(values.pop("method", "")) or None, settings=values)
+        return cls(path.absolute(), record)
+
+    def values_for(self, kind: type[Options]) -> dict[str, Any]:
+        """Another method's own settings are passed over. An unknown one stays, to be refused."""
+        known = {name for method in METHODS.values() for name in method.settings.model_fields}
+        foreign = known - kind.model_fields.keys()
+        return {name: value for name, value in self.record.settings.items() if name not in foreign}
+
+    def stored_mask(self) -> Volume | None:
+        if not self.record.mask_file:
+            return None
+        mask = open_volume(self.path.with_name(self.record.mask_file))
+        if self.record.space.name:
+            mask.grid = replace(mask.grid, space=self.record.space)
+        return mask
+
+    def complete(self, inputs: Inputs) -> Inputs:
+        """Add the mask and the confounds that the settings were used with, if none are given."""
+        mask, tables = inputs.mask, inputs.confounds
+        if mask is None and (mask := self.stored_mask()):
+            run, family = inputs.runs[0], mask.grid.space.family
+            portable = family != "native" and (family or mask.grid.same_voxels(run.grid))
+            if not portable and _position(self.record, run) is None:
+                raise InputError(
+                    f"{self.path.name} was saved with a mask in {mask.grid.space}, "
+                    f"which may not fit {run.name}; give a mask."
+                )
+        if not tables and self.record.confounds_files:
+            stored = [read_table(self.path.with_name(name)) for name in self.record.confounds_files]
+            tables = confounds_for(self.record, stored, inputs.runs)
+            found = inputs.companions(Cleaning.among(self.record.settings))
+            if not tables and not all(files.confounds for files in found):
+                raise InputError(
+                    f"{self.path.name} was saved with the confounds of other runs; "
+                    "give the confounds of these."
+                )
+        return replace(inputs, mask=mask, confounds=tables)
+
+
+def confounds_for(record: Record, stored: Sequence[Table], runs: Sequence[Volume]) -> list[Table]:
+    """The stored tables of these runs, or none unless they are all runs of the record."""
+    positions = [_position(record, run) for run in runs] if stored else [None]
+    return [] if None in positions else [stored[at] for at in positions if at is not None]
+
+
+def _position(record: Record, run: Volume) -> int | None:
+    fingerprint = run.fingerprint()
+    return next((at for at, known in enumerate(record.runs) if known.fingerprint == fingerprint), None)
+
+
+def save_settings(path: Path, method: str, settings: Settings, mask: Volume | None = None) -> None:
+    """Write settings for later runs, with the mask beside them. Replaces only earlier settings."""
+    earlier = read_record(path)
+    record = Record(method=method, settings=settings.model_dump(), seed=settings.seed)
+    files: dict[Path, Writer] = {}
+    if mask:
+        inside = read_mask(mask, mask.grid, settings.mask_threshold).astype(np.uint8)
+        record.mask_file, record.space = f"{path.stem}_mask.nii.gz", mask.grid.space
+        files[path.with_name(record.mask_file)] = mask.grid.image(inside).to_filename
+    files[path] = lambda target: record.write(target, only_given=True)
+    check_targets(files, [], overwrite=earlier is not None and earlier.labels_checksum is None)
+    write_together(files)

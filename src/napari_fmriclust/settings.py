@@ -1,0 +1,120 @@
+"""Typed settings. Each default, range and help text stands here, or in its method's file, once.
+
+The widgets' forms, the command's options and the saved JSON are all made from these classes.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from .errors import InputError
+
+MAX_CLUSTERS = 2000
+SHORTEST_TR, LONGEST_TR = 0.02, 30.0
+ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
+
+
+def option(default: Any, title: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=title, description=description, **limits)
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = problem["loc"][0]
+            if problem["type"] == "extra_forbidden":
+                raise InputError(f"There is no setting {name} for this method.") from None
+            reason = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            raise InputError(f"The setting {name} {reason}, not {problem['input']!r}.") from None
+
+    @classmethod
+    def among(cls, values: Options | dict[str, Any]) -> Self:
+        """These settings, out of another method's or a larger set."""
+        return cls.checked(**{key: at for key, at in dict(values).items() if key in cls.model_fields})
+
+
+class Cleaning(Options):
+    """How runs become a matrix of series."""
+
+    mask_threshold: float | None = option(
+        None,
+        "Mask threshold",
+        "Keep voxels where the mask is above this. Unset: 0.3 for a probability map, "
+        "and any label otherwise.",
+        ge=0,
+    )
+    fmriprep: bool = option(
+        True, "Use fMRIPrep files", "Use the confounds and masks found beside an fMRIPrep run."
+    )
+    detrend: bool = option(True, "Remove drift", "Remove each voxel's linear trend.")
+    t_r: float | None = option(
+        None,
+        "TR (s)",
+        "Repetition time in seconds. Unset: from the BIDS sidecar, then the header.",
+        ge=SHORTEST_TR,
+        le=LONGEST_TR,
+    )
+    high_pass: float | None = option(
+        None, "High-pass (Hz)", "Remove frequencies below this. Unset: no filter.", gt=0
+    )
+    low_pass: float | None = option(
+        None, "Low-pass (Hz)", "Remove frequencies above this. Unset: no filter.", gt=0
+    )
+    global_signal: bool = option(False, "Regress global signal", "Regress out the mask's mean.")
+    drop_first: int = option(0, "Drop first frames", "Frames to drop from each run's start.", ge=0)
+    censor_spikes: bool = option(
+        True, "Censor spikes", "Leave out non-steady first frames and spikes found in the data."
+    )
+    fd_threshold: float | None = option(
+        None,
+        "FD limit (mm)",
+        "Censor frames whose framewise displacement is above this; 0 censors none. "
+        "Unset: 0.5 where the confounds state the displacement or a motion format is given.",
+        ge=0,
+    )
+    motion_format: Literal["fsl", "spm", "afni"] | None = option(
+        None,
+        "Motion format",
+        "Whose order and units the confounds' first six columns have, to compute displacement. "
+        "Unset: told by the file's name, if an FD limit is given.",
+    )
+
+
+class Shape(Options):
+    """What kind of map to make."""
+
+    contiguous: bool = option(
+        False, "Contiguous parcels", "Make each cluster one connected piece, as for 100 or more."
+    )
+    min_island: int = option(
+        10,
+        "Smallest island",
+        "For contiguous parcels, mask islands with fewer voxels than this stay unlabelled.",
+        ge=2,
+    )
+    seed: int = option(0, "Seed", "The same seed gives the same labels.", ge=0, lt=2**31)
+
+
+class Settings(Cleaning, Shape):
+    """What every method that clusters a run has."""
+
+    n_clusters: ClusterCount = option(7, "Clusters", "The number of clusters.")
+    smoothing_fwhm: float | None = option(
+        None,
+        "Smoothing (mm)",
+        "Full width at half maximum of the smoothing within the mask; 0 for none. "
+        "Unset: 1.5 voxels. Borders are settled on the unsmoothed series.",
+        ge=0,
+        le=50,
+    )
+    standardize: bool = option(
+        True, "Standardise", "Give every voxel the same variance, so that only its shape counts."
+    )

@@ -1,0 +1,1 @@
+"""Mask, clean and smooth runs into a matrix of series."""

@@ -1,0 +1,37 @@
+"""Keep prepared series for the next run."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+
+import psutil
+
+from .series import Series
+
+
+class SeriesCache:
+    """The most recently used series, up to a number of bytes (a quarter of memory, or 2 GB)."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self.limit = min(2_000_000_000, psutil.virtual_memory().total // 4) if limit is None else limit
+        self._entries: dict[Hashable, Series] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, build: Callable[[], Series]) -> Series:
+        with self._lock:
+            series = self._entries.pop(key, None)
+        series = series or build()
+        with self._lock:
+            self._entries[key] = series
+            while self.n_bytes > self.limit:
+                del self._entries[next(iter(self._entries))]
+        return series
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(series.n_bytes for series in self._entries.values())
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()

@@ -1,0 +1,117 @@
+"""Cleaned runs, as one matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from ..errors import InputError
+from ..images.grid import Grid
+
+# Beside the series: components, the neighbour table and the methods' own arrays.
+_WORKING_BYTES_PER_VOXEL = 2500
+
+
+def memory_needed(n_voxels: float, n_frames: int) -> float:
+    return n_voxels * (4.0 * n_frames + _WORKING_BYTES_PER_VOXEL)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """What cleaning did to one run."""
+
+    name: str
+    fingerprint: str
+    t_r: float | None
+    t_r_source: str
+    frames: int
+    censored: list[int]  # frames that were dropped or censored, from 0
+    spikes: int  # those of them found in the data itself
+    confounds: str
+    degrees_of_freedom: int
+
+    @property
+    def kept(self) -> np.ndarray:
+        return np.setdiff1d(np.arange(self.frames), self.censored)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    values: np.ndarray  # frames x voxels; each column is centred and of unit length
+    mask: np.ndarray  # in the RAS order of `grid`; its true cells, in C order, are the columns
+    grid: Grid
+    run_lengths: tuple[int, ...]
+    amplitudes: np.ndarray  # runs x voxels: the factors that give back the data's own units
+    reports: tuple[RunReport, ...] = ()
+    mask_source: str = ""
+    requested_mask: np.ndarray | None = None  # before any voxel was left out
+    left_out: dict[str, int] = field(default_factory=dict)  # voxel counts, by cause
+    notes: tuple[str, ...] = ()
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)  # for what is derived from it
+
+    @property
+    def n_voxels(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def n_bytes(self) -> int:
+        return int(memory_needed(self.n_voxels, len(self.values)))
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return apply_affine(self.grid.ras.affine, np.argwhere(self.mask))
+
+    def runs(self) -> Iterator[slice]:
+        ends = np.cumsum(self.run_lengths)
+        return (slice(end - length, end) for end, length in zip(ends, self.run_lengths, strict=True))
+
+    def blocks(self) -> Iterator[slice]:
+        return voxel_blocks(*self.values.shape)
+
+    def unmask(self, values: np.ndarray) -> np.ndarray:
+        """One value for each voxel as an array on the source's own grid, zero elsewhere."""
+        volume = np.zeros(self.mask.shape, values.dtype)
+        volume[self.mask] = values
+        return self.grid.from_ras(volume)
+
+    def sample(self, volume: np.ndarray) -> np.ndarray:
+        """The reverse of `unmask`."""
+        return self.grid.to_ras(volume)[self.mask]
+
+    def column_at(self, position: Sequence[float]) -> int:
+        """The column of the voxel at (x, y, z) in mm."""
+        index = np.rint(apply_affine(np.linalg.inv(self.grid.ras.affine), position)).astype(int)
+        if (index < 0).any() or (index >= self.mask.shape).any() or not self.mask[tuple(index)]:
+            raise InputError("There is no signal at that position.")
+        return int(np.count_nonzero(self.mask.ravel()[: np.ravel_multi_index(index, self.mask.shape)]))
+
+    def restricted(self, keep: np.ndarray) -> Series:
+        if keep.all():
+            return self
+        mask = self.mask.copy()
+        mask[self.mask] = keep
+        values = self.values.compress(keep, axis=1)
+        return replace(self, values=values, mask=mask, amplitudes=self.amplitudes[:, keep])
+
+    def with_values(self, values: np.ndarray) -> Series:
+        """The same voxels with other frames, which are standardised in place."""
+        values -= values.mean(axis=0)
+        values /= np.maximum(np.sqrt(np.einsum("tv,tv->v", values, values)), 1e-12)
+        amplitudes = self.amplitudes.mean(axis=0, keepdims=True)
+        return replace(self, values=values, run_lengths=(len(values),), amplitudes=amplitudes)
+
+    def halves(self) -> tuple[Series, Series]:
+        """The earlier and the later half of the frames."""
+        first, second = np.array_split(self.values, 2)
+        return self.with_values(first.copy()), self.with_values(second.copy())
+
+
+def voxel_blocks(n_frames: int, n_voxels: int) -> Iterator[slice]:
+    """Column ranges small enough to stay in the processor's cache."""
+    step = max(256, 1_000_000 // n_frames)
+    return (slice(start, start + step) for start in range(0, n_voxels, step))

@@ -1,0 +1,109 @@
+"""Read a table of numbers as people save it."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+
+_MISSING = {"", "n/a", "na", "nan", "#n/a"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    columns: list[str] | None  # None where there is no header
+    values: np.ndarray  # rows x columns, NaN where missing
+    path: Path | None = None
+
+    def named(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.columns or [], self.values.T, strict=False))
+
+
+def as_table(source: Any) -> Table:
+    """A table from a file, a data frame or an array."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return read_table(Path(source))
+    try:
+        values = np.array(source, np.float64)
+        values = values.reshape(len(values), -1)
+    except (TypeError, ValueError) as error:
+        raise InputError("Confounds must be a file, or a table of numbers.") from error
+    columns = [str(name) for name in source.columns] if hasattr(source, "columns") else None
+    return Table("the confounds table", columns, values)
+
+
+def read_table(path: Path) -> Table:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text; save it as UTF-8.") from error
+    lines = {
+        number: line
+        for number, line in enumerate(text.splitlines(), 1)
+        if line.strip(" \t,;\x1a") and not re.match(r"\s*#(?!N/A)", line)
+    }
+    if len(lines) < 2:
+        raise InputError(f"{path.name} needs one row for each frame, and has {len(lines)}.")
+    rows = _split(path.name, lines)
+    first = next(iter(rows))
+    header = None
+    if all(_number(cell) is None for cell in rows[first] if cell.lower() not in _MISSING) and any(
+        _number(cell) is None for cell in rows[first]
+    ):
+        header = rows.pop(first)
+    for number, row in rows.items():
+        for cell in row:
+            if _number(cell) is None:
+                raise InputError(f"Line {number} of {path.name} has {cell[:30]!r}, not a number.")
+    values = np.array([[_number(cell) for cell in row] for row in rows.values()])
+    # An empty column comes from a trailing separator, and a nameless first one numbers the rows.
+    keep = ~np.isnan(values).all(axis=0)
+    if header:
+        keep[0] &= header[0] != ""
+        keep |= np.array(header) != ""
+        header = [name for name, kept in zip(header, keep, strict=True) if kept]
+    return Table(path.name, header, values[:, keep], path.absolute())
+
+
+def _split(name: str, lines: dict[int, str]) -> dict[int, list[str]]:
+    """Each line's cells. The last line decides the separator, as it holds only numbers."""
+    last = lines[max(lines)].strip()
+    separator = next((mark for mark in "\t;" if mark in last), " ")
+    # Commas separate, unless they are decimal commas between spaces.
+    if separator == " " and "," in last and not re.search(r"\d +[-+]?\d", last):
+        separator = ","
+    rows = {}
+    for number, line in lines.items():
+        line = line.strip() if separator == " " else line
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        rows[number] = [cell.strip() for cell in cells]
+    width = len(rows[max(rows)])
+    for number, row in rows.items():
+        spare = row[width:] + rows[max(rows)][len(row) :]
+        if any(spare):
+            raise InputError(
+                f"Line {number} of {name} has {len(row)} columns, and the last line has {width}."
+            )
+        rows[number] = (row + [""] * width)[:width]
+    return rows
+
+
+def _number(cell: str) -> float | None:
+    if cell.lower() in _MISSING:
+        return np.nan
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
