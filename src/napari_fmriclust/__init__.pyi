@@ -6,6 +6,7 @@ from .group import individualize as individualize
 from .inspection import Inspection as Inspection
 from .inspection import inspect as inspect
 from .pipeline import cluster as cluster
+from .results.comparison import Comparison as Comparison
 from .results.comparison import compare as compare
 from .results.parcellation import Parcellation as Parcellation
 from .results.storage import load as load

@@ -14,7 +14,7 @@ from .images.grid import Grid, require_one_grid, require_same_space
 from .images.reading import ImageLike
 from .memory import require_memory
 from .methods.base import Clustering
-from .methods.consensus import Search, as_clustering
+from .methods.consensus import CombineSettings, as_clustering
 from .pipeline import Runs, SettingsPath, finish, resolve
 from .progress import Progress, reporting, silent
 from .results.parcellation import Parcellation
@@ -25,16 +25,16 @@ from .settings import Settings, Shape
 from .signals.cache import SeriesCache
 from .signals.preparation import Inputs, prepare
 
-# An atlas is blurred by this share of the field of view: about 14 mm FWHM for a human head.
-_ATLAS_BLUR = 0.06
-
-
-class CombineSettings(Search, Shape):
-    pass
+# An atlas is blurred by this share of its extent: about 10 mm FWHM for a human brain.
+_ATLAS_BLUR = 0.055
 
 
 def combine(
-    maps: Sequence[MapLike], weights: Any = None, *, progress: Progress | bool = True, **options: Any
+    maps: Sequence[MapLike],
+    weights: Any = None,
+    *,
+    progress: Progress | bool = True,
+    **options: Any,
 ) -> Parcellation:
     """Combine label images on one grid by ANMI consensus. Their masks may differ.
 
@@ -122,7 +122,9 @@ def _stack(
     return replace(reference[0][1], space=space), mask, labelings.T, paths
 
 
-def _connecting(mask: np.ndarray, labelings: np.ndarray, weights: np.ndarray, settings: Shape) -> Any:
+def _connecting(
+    mask: np.ndarray, labelings: np.ndarray, weights: np.ndarray, settings: Shape
+) -> Any:
     """The constraint for contiguous parcels, where there are no series to say which pieces merge.
 
     Voxels get a random vector for each of their labels, so those labelled alike lie close.
@@ -163,8 +165,14 @@ def individualize(
     inputs = Inputs.open(bold, mask, confounds)
     checked = resolve(Settings, stored, options)
     with reporting(progress) as report:
-        result = refine_atlas(stored.complete(inputs) if stored else inputs, load(atlas), checked, report)
-    return replace(result, inputs=result.inputs + [Path(atlas)]) if isinstance(atlas, str | Path) else result
+        result = refine_atlas(
+            stored.complete(inputs) if stored else inputs, load(atlas), checked, report
+        )
+    return (
+        replace(result, inputs=result.inputs + [Path(atlas)])
+        if isinstance(atlas, str | Path)
+        else result
+    )
 
 
 def refine_atlas(
@@ -188,9 +196,11 @@ def refine_atlas(
     numbers, start = np.unique(given[given > 0], return_inverse=True)
     settings = Settings.among({**dict(settings), "n_clusters": len(numbers)})
     sides = series.grid.ras.voxel_size
-    reach = _ATLAS_BLUR * (np.ptp(series.grid.ras.corners(), axis=0).max() + sides.max())
+    reach = _ATLAS_BLUR * (np.ptp(series.positions, axis=0).max() + sides.max())
     prior = atlas_prior(start, lambda maps: smooth(maps, series.mask, sides, reach, progress))
-    labels = adapt(voxels_of(series, settings, progress), start, prior, settings.contiguous, progress)
+    labels = adapt(
+        voxels_of(series, settings, progress), start, prior, settings.contiguous, progress
+    )
     description = (
         f"The borders of an atlas of {len(numbers)} clusters were moved to fit these series, under "
         "size-normalised modularity (the k-means objective) with bonuses for agreeing with a "
@@ -201,4 +211,6 @@ def refine_atlas(
         found.notes.append(f"{absent} of the atlas's clusters lie outside the mask.")
     result = finish("individualize", inputs, settings, series, found, numbers)
     result.record.left_out["outside the atlas"] = int((given == 0).sum())
-    return replace(result, names=atlas.names, colors=atlas.colors, inputs=result.inputs + atlas.inputs)
+    return replace(
+        result, names=atlas.names, colors=atlas.colors, inputs=result.inputs + atlas.inputs
+    )

@@ -23,7 +23,7 @@ from .pipeline import Job, Runs
 from .progress import Progress, reporting, silent
 from .results import quality, sweep
 from .results.confidence import confidence
-from .results.parcellation import Parcellation
+from .results.parcellation import Cluster, Parcellation
 from .results.scores import ClusterSums, standardized
 from .results.settings_file import confounds_for
 from .results.storage import MapLike, load
@@ -33,6 +33,7 @@ from .signals.cache import SeriesCache
 from .signals.masking import automatic_mask
 from .signals.preparation import Inputs, prepare
 from .signals.series import Series
+from .simulation import template
 
 EXPORTS = ("timeseries.tsv", "connectivity.tsv", "report.html")
 
@@ -67,21 +68,20 @@ class Inspection:
         run, record = inputs.runs[0], parcellation.record
         require_same_space(run.name, run.grid, parcellation.title, parcellation.grid)
         self.parcellation, self._cache = parcellation, cache
-        self.clusters = parcellation.clusters()
-        if len(self.clusters) > MAX_CLUSTERS:
+        self._measured = parcellation.clusters()
+        if len(self._measured) > MAX_CLUSTERS:
             raise InputError(f"{parcellation.title} has over {MAX_CLUSTERS} clusters.")
-        self.numbers = np.array([cluster.label for cluster in self.clusters])
+        self.numbers = np.array([cluster.label for cluster in self._measured])
         self._on_run = parcellation.grid.resample(parcellation.labels, run.grid)
         if not self._on_run.any():
             raise InputError(f"{parcellation.title} labels no voxel of {run.name}.")
 
         prints = {known.fingerprint for known in record.runs}
         # Only a map known to come from elsewhere has frames that it never saw.
-        self.fitted = bool(record.method) and (not prints or any(each.fingerprint() in prints for each in inputs.runs))
-        tables = inputs.confounds or confounds_for(record, parcellation.confounds, inputs.runs)
-        if not tables and record.confounds_files and not parcellation.confounds and self.fitted:
-            raise InputError(f"The confounds saved beside {parcellation.title} are missing; give them.")
-        self.inputs = replace(inputs, mask=_as_mask(self._on_run > 0, run), confounds=tables)
+        self.fitted = bool(record.method) and (
+            not prints or any(each.fingerprint() in prints for each in inputs.runs)
+        )
+        self.inputs = replace(inputs_of(parcellation, inputs), mask=_as_mask(self._on_run > 0, run))
         self.method = METHODS.get(record.method or "", METHODS["modularity"])
         stored = dict(self.method.settings.among(record.settings))
         settings = self.method.settings.checked(**{**stored, "n_clusters": 2, **options})
@@ -104,6 +104,13 @@ class Inspection:
         self.last_sweep: sweep.Sweep | None = None
         self._whole_brain: Series | None = None
 
+    @property
+    def clusters(self) -> list[Cluster]:
+        name, color = self.parcellation.name_of, self.parcellation.color_of
+        return [
+            each._replace(name=name(each.label), color=color(each.label)) for each in self._measured
+        ]
+
     @cached_property
     def connectivity(self) -> np.ndarray:
         """Pearson correlations between the clusters' time series, each run centred by itself."""
@@ -115,18 +122,21 @@ class Inspection:
         record = self.parcellation.record
         if record.splits:
             return self.parcellation
-        splits = [
-            (int(self.numbers[parent]), int(self.numbers[child]))
-            for parent, child in self.scores.tree(self.settings.contiguous)
-        ]
-        return replace(self.parcellation, record=record.model_copy(update={"splits": splits}))
+        return replace(self.parcellation, record=record.model_copy(update={"splits": self._splits}))
+
+    @cached_property
+    def _splits(self) -> list[tuple[int, int]]:
+        tree = self.scores.tree(self.settings.contiguous)
+        return [(int(self.numbers[parent]), int(self.numbers[child])) for parent, child in tree]
 
     def whole_brain(self, progress: Progress = silent) -> Series:
         """The series behind correlation maps. The first call reads the runs again."""
         if self._whole_brain is None:
             run = self.inputs.runs[0]
             mask = _as_mask(run.grid.from_ras(automatic_mask(run)) | (self._on_run > 0), run)
-            self._whole_brain = prepare(replace(self.inputs, mask=mask), self.settings, progress, self._cache)
+            self._whole_brain = prepare(
+                replace(self.inputs, mask=mask), self.settings, progress, self._cache
+            )
         return self._whole_brain
 
     def correlation_map(
@@ -157,10 +167,14 @@ class Inspection:
     def assess(self, progress: Progress = silent) -> quality.Quality:
         """Reliability, confidence and held-out homogeneity, each beside its baseline."""
         self._require_two_clusters()
-        self.quality = quality.assess(self.scores, self.method, self.settings, self.fitted, progress)
+        self.quality = quality.assess(
+            self.scores, self.method, self.settings, self.fitted, progress
+        )
         return self.quality
 
-    def sweep(self, counts: Sequence[int] | None = None, progress: Progress = silent) -> sweep.Sweep:
+    def sweep(
+        self, counts: Sequence[int] | None = None, progress: Progress = silent
+    ) -> sweep.Sweep:
         self.last_sweep = sweep.sweep(self.series, self.settings, counts, progress)
         return self.last_sweep
 
@@ -177,27 +191,45 @@ class Inspection:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> list[Path]:
-        """Write PREFIX_timeseries.tsv, PREFIX_connectivity.tsv and PREFIX_report.html."""
+        """Write PREFIX_timeseries.tsv, PREFIX_connectivity.tsv and PREFIX_report.html.
+
+        The slices are drawn over `anatomy`, or else the MNI template or the run itself.
+        """
         from .results.report import Findings, render
 
         targets = export_paths(Path(prefix))
+        if anatomy is None and self.parcellation.grid.space.family == "MNI":
+            anatomy = template()[0]
         background = self.inputs.runs[0] if anatomy is None else open_volume(anatomy)
-        require_same_space(background.name, background.grid, self.parcellation.title, self.parcellation.grid)
+        require_same_space(
+            background.name, background.grid, self.parcellation.title, self.parcellation.grid
+        )
         check_targets(targets, self.inputs.paths(), overwrite)
         if self.quality is None and self.settings.n_clusters > 1:
             self.assess(progress)
         progress("Writing the report", 0)
-        clusters = self.parcellation.clusters()
+        clusters = self.clusters
         names = _distinct([cluster.name for cluster in clusters], self.numbers)
         page = render(
             Findings(
-                self.parcellation, clusters, self.homogeneity, self.time_series, self.connectivity,
-                self.series.reports, self.settings, self.quality, self.fitted, self.last_sweep,
+                self.parcellation,
+                clusters,
+                self.homogeneity,
+                self.time_series,
+                self.connectivity,
+                self.series.reports,
+                self.settings,
+                self.quality,
+                self.fitted,
+                self.last_sweep,
             ),
             background,
             progress,
         )
-        rows = ([name, *row] for name, row in zip(names, self.connectivity.astype(np.float32), strict=True))
+        rows = (
+            [name, *row]
+            for name, row in zip(names, self.connectivity.astype(np.float32), strict=True)
+        )
         writers: list[Writer] = [
             partial(write_tsv, header=names, rows=self.time_series.astype(np.float32)),
             partial(write_tsv, header=["name", *names], rows=rows),
@@ -210,6 +242,16 @@ class Inspection:
     def _require_two_clusters(self) -> None:
         if self.settings.n_clusters < 2:
             raise InputError("A map of one cluster has no confidence or reliability to measure.")
+
+
+def inputs_of(parcellation: Parcellation, inputs: Inputs) -> Inputs:
+    """The inputs with the confounds that the map was made with, if these are its runs."""
+    record = parcellation.record
+    if inputs.confounds:
+        return inputs
+    if record.confounds_files and not parcellation.confounds:
+        raise InputError(f"The confounds saved beside {parcellation.title} are missing; give them.")
+    return replace(inputs, confounds=confounds_for(record, parcellation.confounds, inputs.runs))
 
 
 def export_paths(prefix: Path) -> list[Path]:

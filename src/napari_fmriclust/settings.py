@@ -5,9 +5,11 @@ The widgets' forms, the command's options and the saved JSON are all made from t
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, Self
+from types import NoneType
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
 
 from .errors import InputError
 
@@ -38,7 +40,9 @@ class Options(BaseModel):
     @classmethod
     def among(cls, values: Options | dict[str, Any]) -> Self:
         """These settings, out of another method's or a larger set."""
-        return cls.checked(**{key: at for key, at in dict(values).items() if key in cls.model_fields})
+        return cls.checked(
+            **{key: at for key, at in dict(values).items() if key in cls.model_fields}
+        )
 
 
 class Cleaning(Options):
@@ -118,3 +122,20 @@ class Settings(Cleaning, Shape):
     standardize: bool = option(
         True, "Standardise", "Give every voxel the same variance, so that only its shape counts."
     )
+
+    @property
+    def trains_a_network(self) -> bool:
+        return False
+
+
+def choices_of(field: FieldInfo) -> list[str]:
+    """The words among which a setting chooses, or none for a number or a switch."""
+    kinds = (
+        [field.annotation]
+        if get_origin(field.annotation) is Literal
+        else get_args(field.annotation)
+    )
+    kinds = [kind for kind in kinds if kind is not NoneType]
+    if not all(get_origin(kind) is Literal for kind in kinds):
+        return []
+    return [word for kind in kinds for word in get_args(kind)]

@@ -16,6 +16,7 @@ from .images.space import Space
 
 T_R = 2.0
 _PATCHES = 60
+_SHIFT_MM = 3.0
 _BASELINE, _SIGNAL = 1000.0, 5.0
 
 
@@ -47,7 +48,7 @@ def simulate(
     seed : int
         Lays out the networks.
     person : int, optional
-        Shift the layout's borders, by 5 mm along each axis on average, as this person's own.
+        Shift the layout's borders, by about 3 mm along each axis, as this person's own.
     motion : bool
         Add artefacts that follow head motion, and give their confounds table.
     specks : int
@@ -58,7 +59,9 @@ def simulate(
     truth = _layout(grey, grid, n_networks - bool(specks), seed, None if person is None else random)
     if specks:
         voxels = np.argwhere(grey)
-        truth[KDTree(random.choice(voxels, specks, replace=False)).query(voxels)[0] < 1.5] = n_networks - 1
+        truth[KDTree(random.choice(voxels, specks, replace=False)).query(voxels)[0] < 1.5] = (
+            n_networks - 1
+        )
 
     own = _slow(random, n_networks + 3, n_frames)
     courses = own[3:] + 0.5 * own[np.arange(n_networks) % 2] + 0.7 * own[2]
@@ -101,7 +104,9 @@ def _coarse_template(voxel_mm: int) -> tuple[np.ndarray, np.ndarray, Grid]:
 
     def block_means(image: nib.Nifti1Image) -> np.ndarray:
         whole = np.asarray(image.dataobj)[tuple(slice(length * voxel_mm) for length in shape)]
-        return whole.reshape([n for length in shape for n in (length, voxel_mm)]).mean(axis=(1, 3, 5))
+        return whole.reshape([n for length in shape for n in (length, voxel_mm)]).mean(
+            axis=(1, 3, 5)
+        )
 
     scaling = nib.affines.from_matvec(voxel_mm * np.eye(3), [(voxel_mm - 1) / 2] * 3)
     grid = Grid(shape, anatomy.affine @ scaling, Space("MNI"))
@@ -114,14 +119,18 @@ def _layout(
     """Patches that mirror each other across the midline, dealt out to the networks."""
     random = np.random.default_rng([seed, 0, 1])
     positions = nib.affines.apply_affine(grid.affine, np.argwhere(grey))
-    centres = random.choice(positions[positions[:, 0] > 0], max(_PATCHES, 3 * n_networks), replace=False)
+    centres = random.choice(
+        positions[positions[:, 0] > 0], max(_PATCHES, 3 * n_networks), replace=False
+    )
     if person:
-        positions += 5 * _fields(person, grey.shape, 3, 15 / grid.voxel_size[0])[grey]
+        positions += _SHIFT_MM * _fields(person, grey.shape, 3, 15 / grid.voxel_size[0])[grey]
     positions[:, 0] = np.abs(positions[:, 0])
     return KDTree(centres).query(positions)[1] % n_networks
 
 
-def _fields(random: np.random.Generator, shape: tuple[int, ...], count: int, sigma: float) -> np.ndarray:
+def _fields(
+    random: np.random.Generator, shape: tuple[int, ...], count: int, sigma: float
+) -> np.ndarray:
     white = random.standard_normal((*shape, count), np.float32)
     fields = ndimage.gaussian_filter(white, sigma, mode="wrap", axes=(0, 1, 2))
     return fields / fields.std()

@@ -13,7 +13,9 @@ from .voxels import Voxels
 _CANDIDATES = 5
 # The prior chance of a label that the atlas has nowhere near.
 _FLOOR = 0.01
-_SHARP = 0.5
+# An atlas errs over whole patches, so a voxel counts only part of its evidence; and less still
+# once its neighbours, which had the same evidence, have a say.
+_ON_SMOOTH, _ON_SHARP = 0.5, 0.15
 
 
 def atlas_prior(atlas: np.ndarray, blur: Callable[[np.ndarray], np.ndarray]) -> Prior:
@@ -34,10 +36,20 @@ def adapt(
 ) -> np.ndarray:
     """Move borders far on the smoothed series, and then finely on the unsmoothed."""
     # Smoothing has pooled the neighbours already, and their bonus would pin the borders.
-    neighbours = voxels.neighbours if contiguous else np.empty((len(voxels), 0), np.int32)
+    nobody = np.empty((len(voxels), 0), np.int32)
     labels = atlas
-    for rows, near, pr in ((voxels.smooth, neighbours, prior), (voxels.sharp, voxels.neighbours, Prior(prior.labels, prior.bonuses*np.float32(_SHARP)))):
+    for rows, neighbours, weight in (
+        (voxels.smooth, voxels.neighbours if contiguous else nobody, _ON_SMOOTH),
+        (voxels.sharp, voxels.neighbours, _ON_SHARP),
+    ):
         labels = settle(
-            rows, labels, near, 8, only_borders=contiguous, prior=pr, keep_connected=contiguous, progress=progress
+            rows,
+            labels,
+            neighbours,
+            8,
+            only_borders=contiguous,
+            prior=Prior(prior.labels, prior.bonuses * weight),
+            keep_connected=contiguous,
+            progress=progress,
         )
     return labels

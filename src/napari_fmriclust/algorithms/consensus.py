@@ -152,7 +152,9 @@ def _best_input(
         labels = np.ascontiguousarray(inputs[:, column])
         if labels.max() >= 0:
             tables = Tables.count(sample, labels)
-            scores[column] = tables.shares(weights[references] * (references != column)) @ tables.nmi()
+            scores[column] = (
+                tables.shares(weights[references] * (references != column)) @ tables.nmi()
+            )
     # Two inputs always tie, and then the heavier one is the better start.
     tied = np.flatnonzero(scores >= scores.max() - 1e-12)
     return number_by_appearance(inputs[:, tied[weights[tied].argmax()]])

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from ..errors import InputError
 from .graphs import SparseGraph
@@ -164,6 +165,22 @@ def pool(assignment: Tensor, x: Tensor, adjacency: Tensor) -> Pooled:
     )
 
 
+class Adam:
+    """torch's Adam step. Its optimiser class would first import the compiler, for over a second."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.parameters: list[Tensor] = list(module.parameters())
+        self.means, self.squares = ([torch.zeros_like(p) for p in self.parameters] for _ in "ms")
+        self.counts = [torch.zeros(()) for _ in self.parameters]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = list(torch.autograd.grad(loss, self.parameters))
+        state = self.parameters, gradients, self.means, self.squares, [], self.counts
+        usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+        with torch.no_grad():
+            adam(*state, lr=rate, amsgrad=False, maximize=False, **usual)
+
+
 def choose_device(name: str) -> torch.device:
     present = {
         "cuda": torch.cuda.is_available(),
@@ -219,11 +236,9 @@ def dmon_partition(
     propagated = propagate(graph, x)
     encoder = Encoder(x.shape[1], 64, n_clusters, dropout=0.5)
     encoder.seed(seed)
-    optimizer = torch.optim.Adam(encoder.to(target).parameters(), lr=0.002)
+    optimizer = Adam(encoder.to(target))
     for _ in range(epochs):
-        optimizer.zero_grad()
         pooled = pool(encoder(x, propagated).softmax(-1), x[:, :0], graph)
-        pooled.loss(spectral_weight, orthogonality_weight, cluster_weight).backward()
-        optimizer.step()
+        optimizer.step(pooled.loss(spectral_weight, orthogonality_weight, cluster_weight), 0.002)
     with torch.no_grad():
         return number_by_size(encoder.eval()(x, propagated).argmax(-1).cpu().numpy())

@@ -14,7 +14,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from ..progress import Progress, silent
-from .dmon import Encoder, LossWeights, cluster_loss, orthogonality_loss, spectral_loss
+from .dmon import Adam, Encoder, LossWeights, cluster_loss, orthogonality_loss, spectral_loss
 from .labels import membership
 from .merging import merged_groups
 
@@ -76,20 +76,18 @@ def train_assignment(
         _aim_units(encoder.output, encoder.embed(x[starts], propagated[starts]))
 
     def fit(steps: range) -> None:
-        optimizer = torch.optim.Adam(encoder.parameters(), _LEARNING_RATE)
+        optimizer = Adam(encoder)
         for step in steps:
             progress("Training DMoN", step / training.steps)
             drawn = random.choice(len(rows), min(len(rows), max(_BATCH, 4 * units)), replace=False)
             batch = torch.as_tensor(drawn, device=training.device)
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / training.steps)
-            optimizer.zero_grad()
             # Without a floor, tiny probabilities become denormal floats and stall the CPU.
             logits = encoder(x[batch], propagated[batch])
             assignment = (logits - logits.amax(1, keepdim=True).detach()).clamp_min(-20).softmax(1)
-            implicit_loss(
+            loss = implicit_loss(
                 assignment, graph[batch], weight[batch], training.weights, training.normalized
-            ).backward()
-            optimizer.step()
+            )
+            optimizer.step(loss, _LEARNING_RATE * (1 - step / training.steps))
 
     def assign() -> np.ndarray:
         with torch.no_grad():

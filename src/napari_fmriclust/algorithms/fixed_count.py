@@ -44,7 +44,9 @@ def settle_networks(voxels: Voxels, labels: np.ndarray, progress: Progress = sil
 def parcels(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
     """Exactly `count` clusters that are each one connected piece."""
     regions = supervoxels(voxels, max(3 * count, len(voxels) // 300), progress)
-    return settle_parcels(voxels, make_contiguous(voxels, regions, count, progress), count, progress)
+    return settle_parcels(
+        voxels, make_contiguous(voxels, regions, count, progress), count, progress
+    )
 
 
 def _split(rows: np.ndarray, count: int, progress: Progress) -> np.ndarray:

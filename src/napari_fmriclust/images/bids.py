@@ -92,7 +92,11 @@ def _grey_matter(run: Path, own: dict[str, str]) -> Path | None:
     if "space" not in own:
         return None  # the run's own space, in which there is no tissue map
     # Maps in the anatomical space carry no `space` entity.
-    wanted = own["sub"], None if own["space"] in ("T1w", "anat") else own["space"], own.get("cohort")
+    wanted = (
+        own["sub"],
+        None if own["space"] in ("T1w", "anat") else own["space"],
+        own.get("cohort"),
+    )
     session = run.parent.parent
     for folder in (run.parent, session / "anat", session.parent / "anat"):
         maps = [

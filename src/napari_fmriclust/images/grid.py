@@ -44,11 +44,10 @@ class Grid:
         return orientations.io_orientation(self.affine)
 
     def to_ras(self, array: np.ndarray) -> np.ndarray:
-        return orientations.apply_orientation(array, self._orientation)
+        return _reorient(array, self._orientation)
 
     def from_ras(self, array: np.ndarray) -> np.ndarray:
-        back = orientations.ornt_transform(_RAS, self._orientation)
-        return orientations.apply_orientation(array, back)
+        return _reorient(array, orientations.ornt_transform(_RAS, self._orientation))
 
     def corners(self) -> np.ndarray:
         """The world positions of the eight corner voxels."""
@@ -72,13 +71,19 @@ class Grid:
         # A point midway between two voxels goes the same way whatever the rounding.
         transform[:3, 3] += 1e-4 * (order == 0)
         return ndimage.affine_transform(
-            self.to_ras(array), transform, output_shape=target.shape, order=order, mode="grid-constant"
+            self.to_ras(array),
+            transform,
+            output_shape=target.shape,
+            order=order,
+            mode="grid-constant",
         )
 
     def image(self, array: np.ndarray) -> nib.Nifti1Image:
         """A NIfTI image with the source's own geometry."""
         if self.header is not None:
-            return nib.Nifti1Image(array, self.header.get_best_affine(), self.header, dtype=array.dtype)
+            return nib.Nifti1Image(
+                array, self.header.get_best_affine(), self.header, dtype=array.dtype
+            )
         image = nib.Nifti1Image(array, self.affine, dtype=array.dtype)
         image.header.set_xyzt_units("mm")
         image.set_sform(self.affine, self.space.nifti_code)
@@ -89,6 +94,12 @@ class Grid:
         size = " x ".join(f"{length:.3g}" for length in self.voxel_size)
         origin = ", ".join(f"{position:.4g}" for position in self.affine[:3, 3])
         return f"{shape} voxels of {size} mm from ({origin})"
+
+
+def _reorient(array: np.ndarray, orientation: np.ndarray) -> np.ndarray:
+    """nibabel's `apply_orientation`, which would load a dask array whole."""
+    flipped = array[tuple(slice(None, None, int(step)) for step in orientation[:, 1])]
+    return flipped.transpose(*np.argsort(orientation[:, 0]).tolist(), *range(3, array.ndim))
 
 
 def require_same_space(name: str, grid: Grid, other_name: str, other: Grid) -> None:

@@ -21,7 +21,9 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path], overwrite: bo
         if target.is_dir():
             raise InputError(f"{target} is a folder; give a file name.")
         if target.exists() and any(target.samefile(path) for path in inputs):
-            raise InputError(f"{target.name} is an input and is never replaced; choose another name.")
+            raise InputError(
+                f"{target.name} is an input and is never replaced; choose another name."
+            )
     for target in targets:
         if target.exists() and not overwrite:
             raise InputError(f"{target.name} exists; choose another name, or ask to overwrite it.")
@@ -34,7 +36,7 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path], overwrite: bo
 
 
 def write_together(files: Mapping[Path, Writer]) -> None:
-    """Write files of one folder aside, then rename them into place in the order given."""
+    """Write files of one folder aside, then rename them into place, the last one last."""
     folder = next(iter(files)).parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -43,7 +45,22 @@ def write_together(files: Mapping[Path, Writer]) -> None:
                 write(Path(staging, target.name))
                 with Path(staging, target.name).open("rb+") as written:
                     os.fsync(written.fileno())
-            for target in files:
-                Path(staging, target.name).replace(target)
+            _swap_in(Path(staging), list(files))
     except OSError as error:
         raise InputError(f"Nothing could be saved in {folder}: {error.strerror}.") from error
+
+
+def _swap_in(staging: Path, targets: list[Path]) -> None:
+    """The last file leaves first, so it never stands beside another version's companions."""
+    earlier = Path(tempfile.mkdtemp(dir=staging))
+    moves = [(target, earlier / target.name) for target in reversed(targets) if target.exists()]
+    moves += [(staging / target.name, target) for target in targets]
+    done = []
+    try:
+        for source, destination in moves:
+            source.replace(destination)
+            done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.replace(source)
+        raise

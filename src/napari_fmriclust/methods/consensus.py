@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from ..progress import Progress, as_step
-from ..settings import Options, Settings, option
+from ..settings import Options, Settings, Shape, option
 from . import dmon, modularity
 from .base import Clustering, Method
 
@@ -29,18 +29,28 @@ class Search(Options):
     )
 
 
+class CombineSettings(Search, Shape):
+    pass
+
+
 class Resampling(Options):
-    n_resamples: int = option(20, "Resamples", "Block-bootstrap resamples to cluster.", ge=2, le=1000)
+    n_resamples: int = option(
+        20, "Resamples", "Block-bootstrap resamples to cluster.", ge=2, le=1000
+    )
     base_method: Literal["modularity", "dmon", "both"] = option(
         "modularity", "Cluster each by", "The method for the resamples; both takes turns."
     )
 
 
 class ConsensusSettings(dmon.DMoNSettings, Search, Resampling, Settings):
-    pass
+    @property
+    def trains_a_network(self) -> bool:
+        return self.base_method != "modularity"
 
 
-def as_clustering(found: Consensus, opening: str, references: list[str], **figures: str) -> Clustering:
+def as_clustering(
+    found: Consensus, opening: str, references: list[str], **figures: str
+) -> Clustering:
     """`opening` says where the maps came from."""
     ending = "converged" if found.converged else "stopped at its limit"
     description = (
@@ -70,7 +80,7 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
         bases.append(modularity.fixed_count)
         sentences.append(modularity.describe_fixed_count(settings))
         references.append(modularity.NEWMAN)
-    if settings.base_method != "modularity":
+    if settings.trains_a_network:
         figures["device"] = dmon.device_of(settings, progress)
         bases.append(dmon.train)  # type: ignore[arg-type]
         sentences.append(dmon.describe_training(settings))
@@ -81,7 +91,9 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
     for index in range(count):
         step = as_step(progress, "Clustering resamples", index, count)
         voxels = voxels_of(series, settings, step, block_bootstrap(series, random))
-        maps[:, index] = bases[index % len(bases)](voxels, settings, int(random.integers(2**31)), step)
+        maps[:, index] = bases[index % len(bases)](
+            voxels, settings, int(random.integers(2**31)), step
+        )
     found = search_consensus(
         maps,
         max_iter=settings.max_iter,

@@ -54,7 +54,9 @@ class Network(Options):
 
 
 class DMoNSettings(Network, Settings):
-    pass
+    @property
+    def trains_a_network(self) -> bool:
+        return True
 
 
 def train(voxels: Voxels, settings: DMoNSettings, seed: int, progress: Progress) -> np.ndarray:

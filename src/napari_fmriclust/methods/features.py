@@ -30,7 +30,10 @@ def neighbours_of(series: Series) -> np.ndarray:
 
 
 def voxels_of(
-    series: Series, settings: Settings, progress: Progress = silent, repeats: np.ndarray | None = None
+    series: Series,
+    settings: Settings,
+    progress: Progress = silent,
+    repeats: np.ndarray | None = None,
 ) -> Voxels:
     """The series' components, or those of the resample that holds each frame `repeats` times."""
     count, fwhm = component_count(series, settings), smoothing_of(series, settings)
@@ -61,7 +64,9 @@ def on_large_islands(neighbours: np.ndarray, min_island: int, n_parcels: int) ->
     islands = connected_pieces(np.zeros(len(neighbours), np.int32), neighbours)
     large = np.bincount(islands) >= min_island
     if not large.any():
-        raise InputError(f"The mask has no connected part of {min_island} voxels; lower min_island.")
+        raise InputError(
+            f"The mask has no connected part of {min_island} voxels; lower min_island."
+        )
     if large.sum() > n_parcels:
         raise InputError(
             f"The mask has {large.sum()} separate islands of {min_island} voxels or more, which "

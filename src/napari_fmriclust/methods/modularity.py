@@ -32,7 +32,9 @@ class ModularitySettings(Settings):
     n_clusters: ClusterCount | Literal["auto"] = option(  # type: ignore[assignment]
         7, "Clusters", "The number of clusters, or auto to split while a split beats noise."
     )
-    refine: bool = option(True, "Fine-tune splits", "With auto, move single voxels after each split.")
+    refine: bool = option(
+        True, "Fine-tune splits", "With auto, move single voxels after each split."
+    )
 
     @field_validator("n_clusters")
     @classmethod

@@ -32,7 +32,8 @@ class NoiseTest:
         self.noise = NoiseModel(series, progress)
         early = np.arange(len(series.values)) < len(series.values) // 2
         self.halves = [
-            (voxels_of(series, settings, progress, frames).smooth, ~frames) for frames in (early, ~early)
+            (voxels_of(series, settings, progress, frames).smooth, ~frames)
+            for frames in (early, ~early)
         ]
         self.rows = voxels_of(series, settings, progress).smooth
         courses = series.values @ voxels_of(series, settings, progress).sharp

@@ -76,7 +76,8 @@ class Comparison:
     def named(self) -> Parcellation:
         """The first map, with each cluster named after its best match."""
         names = {
-            label: self.second.names.get(match.label) or f"{_short(self.second.title)} {match.label}"
+            label: self.second.names.get(match.label)
+            or f"{_short(self.second.title)} {match.label}"
             for label, match in self.matches.items()
         }
         return replace(self.first, names=self.first.names | names)
@@ -90,7 +91,9 @@ class Comparison:
 
         first, dice = self.first, self.overlap.dice()
         pairs = zip(*linear_sum_assignment(dice, maximize=True), strict=True)
-        new = {int(self.overlap.rows[a]): int(self.overlap.columns[b]) for a, b in pairs if dice[a, b]}
+        new = {
+            int(self.overlap.rows[a]): int(self.overlap.columns[b]) for a, b in pairs if dice[a, b]
+        }
         colors = {label: self.second.color_of(label) for label in new.values()}
         old, index = np.unique(first.labels, return_inverse=True)
         spare = [label for label in old.tolist() if label and label not in new]

@@ -29,7 +29,9 @@ def confidence(scores: ClusterSums, progress: Progress = silent) -> np.ndarray:
         correlations[np.arange(len(own)), own] = -np.inf
         fellows = sums[own] - voxels
         fellows /= np.maximum(np.linalg.norm(fellows, axis=1, keepdims=True), 1e-3)
-        leads = np.add.reduceat(voxels * (fellows - directions[correlations.argmax(axis=1)]), starts, axis=1)
+        leads = np.add.reduceat(
+            voxels * (fellows - directions[correlations.argmax(axis=1)]), starts, axis=1
+        )
         error = leads.std(axis=1, ddof=1) * np.sqrt(len(starts))
         chances[block] = ndtr(leads.sum(axis=1) / np.maximum(error, 1e-12))
     return chances * (labels >= 0)

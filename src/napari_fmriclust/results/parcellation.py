@@ -72,7 +72,9 @@ class Parcellation:
 
     def clusters(self) -> list[Cluster]:
         voxels = np.nonzero(self.labels)
-        labels, index, sizes = np.unique(self.labels[voxels], return_inverse=True, return_counts=True)
+        labels, index, sizes = np.unique(
+            self.labels[voxels], return_inverse=True, return_counts=True
+        )
         means = np.column_stack([np.bincount(index, axis) / sizes for axis in voxels])
         centres = apply_affine(self.grid.affine, means).tolist()
         return [

@@ -60,7 +60,9 @@ def methods_paragraph(parcellation: Parcellation) -> tuple[str, list[str]]:
         if "components" in record.figures:
             smoothing = f", and smoothed within the mask ({fwhm:g} mm FWHM)" if fwhm else ""
             components = record.figures["components"]
-            sentences.append(f"They were {standardised}reduced to {components} temporal components{smoothing}.")
+            sentences.append(
+                f"They were {standardised}reduced to {components} temporal components{smoothing}."
+            )
     sentences.append(record.description)
     if record.seed is not None:
         sentences.append(f"The random seed was {record.seed}.")
@@ -78,9 +80,15 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[s
     filters = [f"{kind} {hertz:g} Hz" for kind, hertz in cut_offs.items() if hertz]
     if filters:
         t_r = " and ".join(dict.fromkeys(f"{run.t_r:g}" for run in runs))
-        steps.append(f"nilearn's Butterworth filter ({', '.join(filters)}; TR {t_r} s; Abraham et al., 2014)")
+        steps.append(
+            f"nilearn's Butterworth filter ({', '.join(filters)}; TR {t_r} s; Abraham et al., 2014)"
+        )
     steps += _confounds(runs) + ["global signal regression"] * settings.global_signal
-    what = f"The series of {len(runs)} runs were joined after each was" if runs[1:] else "The series were"
+    what = (
+        f"The series of {len(runs)} runs were joined after each was"
+        if runs[1:]
+        else "The series were"
+    )
     return f"{what} cleaned by {'; '.join(steps)}. {_frames(runs)}", [NILEARN] * bool(filters)
 
 

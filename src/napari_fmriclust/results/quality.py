@@ -37,7 +37,13 @@ class Quality:
     @property
     def verdict(self) -> str:
         excess = (self.reliability - self.noise_reliability) / max(1 - self.noise_reliability, 0.05)
-        return "reliable" if excess >= _RELIABLE else "weakly reliable" if excess >= _WEAK else "unreliable"
+        return (
+            "reliable"
+            if excess >= _RELIABLE
+            else "weakly reliable"
+            if excess >= _WEAK
+            else "unreliable"
+        )
 
     def rows(self) -> list[tuple[str, float, str, float]]:
         """Each figure's name and value, then those of its baseline."""
@@ -50,12 +56,18 @@ class Quality:
         ]
 
     def __str__(self) -> str:
-        lines = [f"{name} {value:.3f} ({other} {base:.3f})" for name, value, other, base in self.rows()]
+        lines = [
+            f"{name} {value:.3f} ({other} {base:.3f})" for name, value, other, base in self.rows()
+        ]
         return "\n".join([f"The map is {self.verdict}.", *lines])
 
 
 def assess(
-    scores: ClusterSums, method: Method, settings: Settings, fitted: bool, progress: Progress = silent
+    scores: ClusterSums,
+    method: Method,
+    settings: Settings,
+    fitted: bool,
+    progress: Progress = silent,
 ) -> Quality:
     """Cluster both halves of the frames, and do the same to noise of the same smoothness.
 
@@ -96,7 +108,9 @@ def held_out_homogeneity(halves: tuple[Series, Series], maps: list[np.ndarray]) 
     return float(np.mean([ClusterSums(half, labels).homogeneity() for half, labels in pairs]))
 
 
-def geometric_map(positions: np.ndarray, count: int, seed: int, progress: Progress = silent) -> np.ndarray:
+def geometric_map(
+    positions: np.ndarray, count: int, seed: int, progress: Progress = silent
+) -> np.ndarray:
     """Compact clusters that know nothing of the signal: k-means of the voxels' positions."""
     points = (positions - positions.mean(axis=0)).astype(np.float32)
     means = np.random.default_rng(seed).choice(points, count, replace=False)

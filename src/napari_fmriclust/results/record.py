@@ -54,7 +54,9 @@ class Record(BaseModel):
 
     @property
     def companion_files(self) -> list[str]:
-        return [name for name in (self.mask_file, self.agreement_file, *self.confounds_files) if name]
+        return [
+            name for name in (self.mask_file, self.agreement_file, *self.confounds_files) if name
+        ]
 
 
 def read_record(path: Path) -> Record | None:
@@ -70,4 +72,6 @@ def read_record(path: Path) -> Record | None:
     try:
         return Record.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"{path.name} has a bad entry for {error.errors()[0]['loc'][0]}.") from None
+        raise InputError(
+            f"{path.name} has a bad entry for {error.errors()[0]['loc'][0]}."
+        ) from None

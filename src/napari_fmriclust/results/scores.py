@@ -34,7 +34,9 @@ class ClusterSums:
     def homogeneity(self) -> float:
         """The mean of the above, weighted by size."""
         paired = self.sizes > 1
-        return float(self.homogeneities()[paired] @ self.sizes[paired] / max(self.sizes[paired].sum(), 1))
+        return float(
+            self.homogeneities()[paired] @ self.sizes[paired] / max(self.sizes[paired].sum(), 1)
+        )
 
     def tree(self, contiguous: bool) -> list[Split]:
         """Splits that end in this map: Ward's merges of its clusters, backwards."""
@@ -45,7 +47,9 @@ class ClusterSums:
         touching = None
         if contiguous:
             touching = np.zeros((len(self.sizes),) * 2, bool)
-            touching[contract(adjacency_of(neighbours_of(self.series)), self.labels).nonzero()] = True
+            touching[contract(adjacency_of(neighbours_of(self.series)), self.labels).nonzero()] = (
+                True
+            )
         means = self.sums / np.maximum(self.sizes, 1)[:, None]
         return merge_order(means, self.sizes, touching)[::-1]
 
@@ -57,7 +61,9 @@ class ClusterSums:
         series, totals = self.series, np.zeros_like(self.sums)
         for frames, amplitudes in zip(series.runs(), series.amplitudes, strict=True):
             for block in series.blocks():
-                totals[:, frames] += self.members[:, block] @ (series.values[frames, block] * amplitudes[block]).T
+                totals[:, frames] += (
+                    self.members[:, block] @ (series.values[frames, block] * amplitudes[block]).T
+                )
         return totals.T / np.where(self.sizes > 0, sizes, np.nan)
 
 

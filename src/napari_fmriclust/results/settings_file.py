@@ -80,7 +80,9 @@ def confounds_for(record: Record, stored: Sequence[Table], runs: Sequence[Volume
 
 def _position(record: Record, run: Volume) -> int | None:
     fingerprint = run.fingerprint()
-    return next((at for at, known in enumerate(record.runs) if known.fingerprint == fingerprint), None)
+    return next(
+        (at for at, known in enumerate(record.runs) if known.fingerprint == fingerprint), None
+    )
 
 
 def save_settings(path: Path, method: str, settings: Settings, mask: Volume | None = None) -> None:

@@ -33,13 +33,17 @@ def companion(image: Path, suffix: str) -> Path:
     return beside(image, f"_{suffix}")
 
 
-def check_output(path: Path, inputs: Iterable[Path], overwrite: bool, others: Iterable[Path] = ()) -> None:
+def check_output(
+    path: Path, inputs: Iterable[Path], overwrite: bool, others: Iterable[Path] = ()
+) -> None:
     """Refuse a name under which a map cannot, or must not, be saved."""
     if not re.search(r".\.nii(\.gz)?$", path.name, re.I):
         raise InputError(f"The output's name must end in .nii.gz or .nii, unlike {path.name}.")
     inputs = list(inputs)
     protected = [*inputs, *(beside(source, end) for source in inputs for end in (".json", ".tsv"))]
-    check_targets([path, beside(path, ".tsv"), beside(path, ".json"), *others], protected, overwrite)
+    check_targets(
+        [path, beside(path, ".tsv"), beside(path, ".json"), *others], protected, overwrite
+    )
 
 
 def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
@@ -55,7 +59,9 @@ def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
         return companion(path, suffix).name
 
     if parcellation.mask is not None:
-        record.mask_file = add("mask.nii.gz", grid.image(parcellation.mask.astype(np.uint8)).to_filename)
+        record.mask_file = add(
+            "mask.nii.gz", grid.image(parcellation.mask.astype(np.uint8)).to_filename
+        )
     if agreement := parcellation.agreement_img:
         record.agreement_file = add("agreement.nii.gz", agreement.to_filename)
     for number, table in enumerate(parcellation.confounds, 1):
@@ -77,7 +83,11 @@ def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
     protected = {source.resolve() for source in parcellation.inputs}
     for name in earlier.companion_files if earlier else []:
         stale = path.with_name(name)
-        if stale not in files and name.startswith(stem(path.name) + "_") and stale.resolve() not in protected:
+        if (
+            stale not in files
+            and name.startswith(stem(path.name) + "_")
+            and stale.resolve() not in protected
+        ):
             stale.unlink(missing_ok=True)
     return list(reversed(files))
 

@@ -48,14 +48,20 @@ def with_count(settings: Settings, count: int) -> ModularitySettings:
 
 
 def sweep(
-    series: Series, settings: Settings, counts: Sequence[int] | None = None, progress: Progress = silent
+    series: Series,
+    settings: Settings,
+    counts: Sequence[int] | None = None,
+    progress: Progress = silent,
 ) -> Sweep:
     counts = sorted(set(counts or usual_counts(settings, series.n_voxels)))
     halves, rows, refusal = series.halves(), [], InputError("A sweep needs counts of 2 or more.")
     for index, count in enumerate(count for count in counts if count > 1):
         step = as_step(progress, "Sweeping the number of clusters", index, len(counts))
         try:
-            maps = [apply_method(METHOD, half, with_count(settings, count), step).labels for half in halves]
+            maps = [
+                apply_method(METHOD, half, with_count(settings, count), step).labels
+                for half in halves
+            ]
         except InputError as error:  # such as fewer parcels than the mask has islands
             refusal = error
             continue

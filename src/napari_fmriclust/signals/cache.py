@@ -14,7 +14,9 @@ class SeriesCache:
     """The most recently used series, up to a number of bytes (a quarter of memory, or 2 GB)."""
 
     def __init__(self, limit: int | None = None) -> None:
-        self.limit = min(2_000_000_000, psutil.virtual_memory().total // 4) if limit is None else limit
+        self.limit = (
+            min(2_000_000_000, psutil.virtual_memory().total // 4) if limit is None else limit
+        )
         self._entries: dict[Hashable, Series] = {}
         self._lock = threading.Lock()
 

@@ -72,7 +72,9 @@ def _band_share(name: str, kept: np.ndarray, settings: Cleaning, timing: Timing)
     if high_pass and low_pass and high_pass >= low_pass:
         raise InputError("The high-pass cut-off must be below the low-pass cut-off.")
     if kept.sum() < _SHORTEST_FILTERED:
-        raise InputError(f"Filtering needs {_SHORTEST_FILTERED} frames, and {name} keeps {kept.sum()}.")
+        raise InputError(
+            f"Filtering needs {_SHORTEST_FILTERED} frames, and {name} keeps {kept.sum()}."
+        )
     return ((low_pass or nyquist) - (high_pass or 0)) / nyquist
 
 

@@ -20,7 +20,9 @@ def project(
     `repeats` says how often a resample holds each frame, which saves making the resample.
     """
     progress("Finding components", 0)
-    weights = np.ones(len(series.values), np.float32) if repeats is None else repeats.astype(np.float32)
+    weights = (
+        np.ones(len(series.values), np.float32) if repeats is None else repeats.astype(np.float32)
+    )
     frames = np.flatnonzero(weights)
     roots, shares = np.sqrt(weights[frames, None]), weights / weights.sum()
     sample = series.values[:, :: max(1, series.n_voxels // _SAMPLE)][frames]

@@ -60,12 +60,16 @@ def choose_confounds(table: Table | None, n_frames: int, settings: Cleaning) -> 
             "squares, and its high-pass cosines"
         )
         if limit:
-            censored = _without_short_stretches(censored | (named.get("std_dvars", 0) > _DVARS_LIMIT))
+            censored = _without_short_stretches(
+                censored | (named.get("std_dvars", 0) > _DVARS_LIMIT)
+            )
             scrubbing += f" or standardised DVARS over {_DVARS_LIMIT:g}"
         for name, column in named.items():
             if name.startswith("non_steady_state"):
                 censored |= column > 0
-    description = f"regression of {what}" + (f"; censoring of frames with {scrubbing}" if scrubbing else "")
+    description = f"regression of {what}" + (
+        f"; censoring of frames with {scrubbing}" if scrubbing else ""
+    )
     return Confounds(_complete(table.name, regressors), censored, description)
 
 
@@ -80,7 +84,9 @@ def _complete(name: str, regressors: np.ndarray) -> np.ndarray:
     regressors[0] = np.where(np.isnan(regressors[0]), regressors[1], regressors[0])
     gaps = np.flatnonzero(~np.isfinite(regressors).all(axis=1))
     if len(gaps):
-        raise InputError(f"{name} has a missing or infinite value in row {gaps[-1] + 1} of its data.")
+        raise InputError(
+            f"{name} has a missing or infinite value in row {gaps[-1] + 1} of its data."
+        )
     return regressors
 
 
@@ -92,11 +98,19 @@ def _displacement(table: Table, settings: Cleaning) -> np.ndarray | None:
     if not (settings.fd_threshold or settings.motion_format):
         return None
     motion, name = table.values[:, :6], table.name.lower()
-    by_name = {"fsl": name.endswith(".par"), "spm": name.startswith("rp_"), "afni": name.endswith(".1d")}
+    by_name = {
+        "fsl": name.endswith(".par"),
+        "spm": name.startswith("rp_"),
+        "afni": name.endswith(".1d"),
+    }
     layout = settings.motion_format or next((key for key, found in by_name.items() if found), None)
     if named.keys() >= set(_MOTION):
         motion, layout = np.column_stack([named[column] for column in _MOTION]), "spm"
-    if layout is None or motion.shape[1] < 6 or (not settings.motion_format and not named and table.values.shape[1] > 6):
+    if (
+        layout is None
+        or motion.shape[1] < 6
+        or (not settings.motion_format and not named and table.values.shape[1] > 6)
+    ):
         raise InputError(
             f"Displacement cannot be computed from {table.name}: it needs a {_DISPLACEMENT} "
             "column, or six motion columns first and motion_format set to fsl, spm or afni."

@@ -100,7 +100,9 @@ def automatic_mask(run: Volume) -> np.ndarray:
         return varying
     if is_zero_mean(level[varying], spread[varying]):
         # Tissue varies more than air does, unless the air is already masked or was rescaled.
-        return varying if varying.mean() < 0.6 else _bright(np.where(finite, spread, 0), varying, 0.3)
+        return (
+            varying if varying.mean() < 0.6 else _bright(np.where(finite, spread, 0), varying, 0.3)
+        )
     floor = min(0, np.percentile(level[finite], 2))
     return _bright(np.where(finite, level - floor, 0), varying, 0.4)
 

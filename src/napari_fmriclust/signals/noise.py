@@ -32,7 +32,9 @@ class NoiseModel:
             power = power + self._power(frame - frame.mean())
         pairs = fft.irfftn(self._power(np.ones(series.n_voxels)), self.shape)
         covariance = fft.irfftn(power, self.shape) / np.maximum(pairs, 0.02 * series.n_voxels)
-        lags = np.ix_(*(fft.fftfreq(n, 1 / n) * side for n, side in zip(self.shape, sides, strict=True)))
+        lags = np.ix_(
+            *(fft.fftfreq(n, 1 / n) * side for n, side in zip(self.shape, sides, strict=True))
+        )
         distance = np.sqrt(sum(lag**2 for lag in lags)) / reach
         taper = np.cos(np.pi * np.clip(distance - 0.5, 0, 0.5)) ** 2
         correlation = covariance * taper / max(covariance.flat[0], 1e-30)
@@ -63,7 +65,9 @@ class NoiseModel:
         colour = np.sqrt(self._temporal)[:, None]
         for block in self.series.blocks():
             progress("Simulating noise", 1)
-            values[:, block] = fft.irfft(fft.rfft(values[:, block], axis=0) * colour, len(values), axis=0)
+            values[:, block] = fft.irfft(
+                fft.rfft(values[:, block], axis=0) * colour, len(values), axis=0
+            )
         return self.series.with_values(values)
 
     def _power(self, values: np.ndarray) -> np.ndarray:

@@ -44,7 +44,12 @@ class Inputs:
     def open(
         cls, bold: ImageLike | Sequence[ImageLike], mask: ImageLike | None, confounds: Any
     ) -> Inputs:
-        runs = [open_volume(run) for run in (bold if isinstance(bold, Sequence) and not isinstance(bold, str) else [bold])]
+        runs = [
+            open_volume(run)
+            for run in (
+                bold if isinstance(bold, Sequence) and not isinstance(bold, str) else [bold]
+            )
+        ]
         if not runs:
             raise InputError("Give at least one run.")
         for run in runs:
@@ -81,7 +86,10 @@ class _Plan:
 
 
 def prepare(
-    inputs: Inputs, settings: Cleaning, progress: Progress = silent, cache: SeriesCache | None = None
+    inputs: Inputs,
+    settings: Cleaning,
+    progress: Progress = silent,
+    cache: SeriesCache | None = None,
 ) -> Series:
     progress("Checking the input", 0)
     n_frames = sum(run.n_frames for run in inputs.runs)
@@ -226,7 +234,15 @@ def _clean(
         np.divide(after, np.maximum(length, 1e-30), out=raw[: len(after), block])
     censored = np.flatnonzero(~kept).tolist()
     report = RunReport(
-        plan.run.name, plan.run.fingerprint(), plan.timing.t_r, plan.timing.source, len(kept), censored, int((~sound).sum()), plan.confounds.description, freedom,
+        plan.run.name,
+        plan.run.fingerprint(),
+        plan.timing.t_r,
+        plan.timing.source,
+        len(kept),
+        censored,
+        int((~sound).sum()),
+        plan.confounds.description,
+        freedom,
     )
     return report, lengths
 

@@ -68,7 +68,9 @@ class Series:
 
     def runs(self) -> Iterator[slice]:
         ends = np.cumsum(self.run_lengths)
-        return (slice(end - length, end) for end, length in zip(ends, self.run_lengths, strict=True))
+        return (
+            slice(end - length, end) for end, length in zip(ends, self.run_lengths, strict=True)
+        )
 
     def blocks(self) -> Iterator[slice]:
         return voxel_blocks(*self.values.shape)
@@ -88,7 +90,9 @@ class Series:
         index = np.rint(apply_affine(np.linalg.inv(self.grid.ras.affine), position)).astype(int)
         if (index < 0).any() or (index >= self.mask.shape).any() or not self.mask[tuple(index)]:
             raise InputError("There is no signal at that position.")
-        return int(np.count_nonzero(self.mask.ravel()[: np.ravel_multi_index(index, self.mask.shape)]))
+        return int(
+            np.count_nonzero(self.mask.ravel()[: np.ravel_multi_index(index, self.mask.shape)])
+        )
 
     def restricted(self, keep: np.ndarray) -> Series:
         if keep.all():

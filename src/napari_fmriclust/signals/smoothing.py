@@ -24,7 +24,11 @@ def crop(mask: np.ndarray) -> np.ndarray:
 
 
 def smooth(
-    rows: np.ndarray, mask: np.ndarray, voxel_size: np.ndarray, fwhm: float, progress: Progress = silent
+    rows: np.ndarray,
+    mask: np.ndarray,
+    voxel_size: np.ndarray,
+    fwhm: float,
+    progress: Progress = silent,
 ) -> np.ndarray:
     """Each voxel's row becomes the Gaussian-weighted mean of the rows in the mask."""
     if not fwhm:
@@ -33,7 +37,12 @@ def smooth(
     inside = np.flatnonzero(mask)
     kernels = []
     for length, size in zip(mask.shape, voxel_size, strict=True):
-        sigmas = np.subtract.outer(np.arange(length), np.arange(length)) * size * np.sqrt(8 * np.log(2)) / fwhm
+        sigmas = (
+            np.subtract.outer(np.arange(length), np.arange(length))
+            * size
+            * np.sqrt(8 * np.log(2))
+            / fwhm
+        )
         kernels.append(np.where(np.abs(sigmas) < 5, np.exp(-(sigmas**2) / 2), 0).astype(np.float32))
 
     def blur(columns: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ class Timing:
     source: str
 
     def __str__(self) -> str:
-        return f"TR {self.t_r:g} s ({self.source})" if self.t_r else f"TR unknown ({self.source})"
+        return f"TR {self.t_r:.4g} s ({self.source})" if self.t_r else f"TR unknown ({self.source})"
 
 
 def find_timing(run: Volume, given: float | None = None) -> Timing:

@@ -1,0 +1,1 @@
+"""Cluster a whole study on Dask."""

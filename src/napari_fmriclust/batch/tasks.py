@@ -1,0 +1,145 @@
+"""What a worker does: make one map and save it, unless it is already there."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..errors import InputError
+from ..group import combine, refine_atlas
+from ..images.bids import sidecars
+from ..methods import find_method
+from ..methods.applying import apply_method
+from ..pipeline import Job, resolve
+from ..results.comparison import Overlap
+from ..results.parcellation import Parcellation
+from ..results.settings_file import SettingsFile
+from ..results.storage import beside, check_output, is_result, load
+from ..settings import Settings
+from ..signals.preparation import Inputs, prepare
+
+COLUMNS = (
+    *("clusters", "voxels", "runs", "frames", "frames_kept", "degrees_of_freedom"),
+    *("modularity", "homogeneity", "anmi", "split_half_ari"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Path
+    status: str  # done, skipped or failed
+    message: str = ""
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"
+
+    @classmethod
+    def of_error(cls, output: Path, error: BaseException) -> Outcome:
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return cls(output, "failed", f"{kind}{error}")
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.output.name}" + (f": {self.message}" if self.message else "")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What is the same for every participant."""
+
+    method: str
+    settings: dict[str, Any]
+    mask: Path | None
+    stored: SettingsFile | None
+    reliability: bool
+    overwrite: bool
+
+    def inputs(self, runs: list[Path]) -> Inputs:
+        inputs = Inputs.open(runs, self.mask, None)
+        return self.stored.complete(inputs) if self.stored else inputs
+
+
+def cluster_subject(recipe: Recipe, runs: list[Path], output: Path) -> Outcome:
+    method = find_method(recipe.method)
+    job = Job(recipe.inputs(runs), method, resolve(method.settings, None, recipe.settings))
+
+    def make() -> Parcellation:
+        series = prepare(job.inputs, job.settings)
+        result = job.run_on(series)
+        if recipe.reliability:
+            maps = [apply_method(method, half, job.settings).labels for half in series.halves()]
+            result.figures["split_half_ari"] = Overlap(*maps).ari()
+        return result
+
+    facts = [recipe.method, recipe.settings, recipe.reliability, _stamps(job.inputs, runs)]
+    return _unless_finished(output, facts, make, recipe.overwrite)
+
+
+def combine_subjects(recipe: Recipe, maps: list[Path], output: Path) -> Outcome:
+    options = {name: recipe.settings[name] for name in ("contiguous", "min_island", "seed")}
+    facts = [options, [load(path).checksum for path in maps]]
+    return _unless_finished(
+        output, facts, lambda: combine(maps, progress=False, **options), recipe.overwrite
+    )
+
+
+def individualize_subject(
+    recipe: Recipe, runs: list[Path], atlas_path: Path, output: Path
+) -> Outcome:
+    inputs, atlas, settings = recipe.inputs(runs), load(atlas_path), Settings.among(recipe.settings)
+    facts = [
+        settings.model_dump(),
+        _stamps(inputs, runs),
+        atlas.checksum,
+        atlas.names,
+        atlas.colors,
+    ]
+    return _unless_finished(
+        output, facts, lambda: refine_atlas(inputs, atlas, settings), recipe.overwrite
+    )
+
+
+def _stamps(inputs: Inputs, runs: Iterable[Path]) -> list[tuple[str, int, int]]:
+    paths = [*inputs.paths(), *(sidecar for run in runs for sidecar in sidecars(run))]
+    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+
+
+def _unless_finished(
+    output: Path, facts: list[Any], make: Callable[[], Parcellation], overwrite: bool
+) -> Outcome:
+    key = hashlib.sha256(json.dumps([__version__, *facts], sort_keys=True).encode()).hexdigest()
+    try:
+        earlier = load(output) if is_result(output) and beside(output, ".tsv").is_file() else None
+    except InputError:
+        earlier = None
+    if earlier and earlier.record.batch_key == key:
+        return Outcome(output, "skipped", figures=_figures(earlier))
+    if earlier and earlier.record.edited and not overwrite:
+        raise InputError("The earlier map was edited since; move it away, or give --overwrite.")
+    check_output(output, [], overwrite=True)
+    result = make()
+    result = replace(result, record=result.record.model_copy(update={"batch_key": key}))
+    result.save(output, overwrite=True)
+    return Outcome(output, "done", figures=_figures(result))
+
+
+def _figures(result: Parcellation) -> dict[str, Any]:
+    runs, clusters = result.record.runs, result.clusters()
+    figures = {"clusters": len(clusters), "voxels": sum(cluster.size for cluster in clusters)}
+    if runs:
+        figures |= {
+            "runs": len(runs),
+            "frames": sum(run.frames for run in runs),
+            "frames_kept": sum(len(run.kept) for run in runs),
+            "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
+        }
+    scores = {
+        name: round(value, 5) for name, value in result.record.figures.items() if name in COLUMNS
+    }
+    return figures | scores

@@ -1,0 +1,77 @@
+"""Show any grid upright. A 2D view cannot draw a tilt, so oblique grids are resliced."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+from nibabel.affines import from_matvec
+
+from .grid import Grid
+from .volume import Volume
+
+
+def upright(grid: Grid, *, every_voxel: bool = False) -> Grid:
+    """A grid along the world's axes that covers `grid`.
+
+    With `every_voxel` it is fine enough to show each voxel of `grid` at least once,
+    so that painting can reach them all.
+    """
+    ras = grid.ras
+    straight = Grid(ras.shape, from_matvec(np.diag(ras.voxel_size), ras.affine[:3, 3]))
+    if straight.same_voxels(ras):
+        return ras
+    sides = ras.voxel_size
+    if every_voxel:
+        sides = sides / np.abs(np.linalg.inv(ras.affine[:3, :3]) * sides).sum(axis=1).max() * 0.999
+    low, high = ras.corners().min(axis=0), ras.corners().max(axis=0)
+    shape = tuple(int(length) for length in np.ceil((high - low) / sides) + 1)
+    return Grid(shape, from_matvec(np.diag(sides), low), grid.space, grid.oriented)
+
+
+class UprightArray:
+    """A read-only (t, z, y, x) or (z, y, x) view of a volume that reads only what is indexed."""
+
+    def __init__(self, volume: Volume) -> None:
+        self.volume, self.grid = volume, upright(volume.grid)
+        self.shape = (volume.n_frames,) * (volume.n_frames > 1) + self.grid.shape[::-1]
+        self.ndim, self.size, self.dtype = len(self.shape), prod(self.shape), np.dtype(np.float32)
+        self.frame = lru_cache(2)(lambda index: volume.grid.to_ras(volume.frame(index)))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __deepcopy__(self, memo: Any) -> UprightArray:
+        return self
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        key = list(key) if isinstance(key, tuple) else [key]
+        if not all(part is ... or isinstance(part, int | np.integer | slice) for part in key):
+            return self[...][tuple(key)]
+        gap = key.index(...) if ... in key else len(key)
+        key[gap : gap + 1] = [slice(None)] * (self.ndim - len(key) + (... in key))
+        picks = [np.arange(length)[part] for length, part in zip(self.shape, key, strict=True)]
+        frames = np.atleast_1d(picks[0]) if self.ndim == 4 else [0]
+        z, y, x = map(np.atleast_1d, picks[-3:])
+        block = np.empty((len(frames), len(z), len(y), len(x)), self.dtype)
+        for row, index in enumerate(frames if block.size else []):
+            block[row] = self._box(self.frame(int(index)), (x, y, z)).T
+        return block.reshape([len(pick) for pick in picks if np.ndim(pick)])
+
+    def _box(self, frame: np.ndarray, picks: tuple[np.ndarray, ...]) -> np.ndarray:
+        ras = self.volume.grid.ras
+        if self.grid is ras:
+            return frame[np.ix_(*picks)]
+        from scipy import ndimage
+
+        steps = [pick[1] - pick[0] if len(pick) > 1 else 1 for pick in picks]
+        box = self.grid.affine @ from_matvec(np.diag(steps), [pick[0] for pick in picks])
+        transform, shape = np.linalg.inv(ras.affine) @ box, tuple(map(len, picks))
+        return ndimage.affine_transform(
+            frame, transform, output_shape=shape, output=self.dtype, order=1, mode="grid-constant"
+        )

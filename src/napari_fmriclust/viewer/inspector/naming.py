@@ -1,0 +1,149 @@
+"""What is it called? Atlases and other maps."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Layer
+
+from ...errors import InputError, UnknownSpace
+from ...group import refine_atlas
+from ...inspection import inputs_of
+from ...progress import Progress
+from ...results.comparison import Comparison, compare
+from ...results.parcellation import Parcellation
+from ...settings import Settings
+from ..jobs import CACHE, text_label
+from ..layers import (
+    add_layers,
+    labels_layer,
+    result_layers,
+)
+from ..pickers import is_map, layer_box
+from ..sources import Source
+from .tab import Tab, ask
+from .table import DICE
+
+if TYPE_CHECKING:
+    from .widget import InspectorWidget, Subject
+
+
+class NamesTab(Tab):
+    title = "Atlas"
+
+    def __init__(self, inspector: InspectorWidget) -> None:
+        super().__init__(inspector)
+        self.other = layer_box(
+            self.viewer,
+            "Atlas or other map",
+            is_map,
+            "Any Labels layer of the same space, on any grid.",
+            nothing="choose…",
+        )
+        self.scores = text_label()
+        self.compare_button = self.button(
+            "Compare",
+            "ARI, NMI, and each cluster's best Dice.",
+            lambda: self._compare(lambda *_: None),
+        )
+        self.name_button = self.button(
+            "Name clusters",
+            "Name each cluster after its best match.",
+            lambda: self._compare(self._name),
+        )
+        self.renumber_button = self.button(
+            "Renumber to match",
+            "Add a copy with the other's numbers and colours.",
+            lambda: self._compare(self._renumber),
+        )
+        self.fit_button = self.button(
+            "Fit atlas to run",
+            "Add the atlas with its borders moved to fit this person.",
+            self._fit,
+        )
+        self.row(self.other, labels=True)
+        self.row(self.compare_button, self.name_button)
+        self.row(self.renumber_button, self.fit_button)
+        self.append(self.scores)
+        self.native.layout().addStretch()
+        self._vouched: set[tuple[int, int]] = set()
+
+    def reset(self) -> None:
+        self.scores.value = ""
+
+    def _source(self) -> Source:
+        if self.other.value is None:
+            raise InputError("Open an atlas or another map, and choose it in the Atlas tab.")
+        return Source(self.other.value)
+
+    def _compare(self, then: Any) -> None:
+        other = self._source()
+        pair = self.inspector.map.value and (
+            self.inspector.map.value.unique_id,
+            self.other.value.unique_id,
+        )
+
+        def work(subject: Subject, progress: Progress) -> Comparison | UnknownSpace:
+            try:
+                return compare(
+                    subject.inspection.parcellation,
+                    other.parcellation(subject.run),
+                    same_space=pair in self._vouched,
+                )
+            except UnknownSpace as doubt:
+                return doubt
+
+        def show(found: Comparison | UnknownSpace) -> str | None:
+            if isinstance(found, UnknownSpace):
+                if not ask(self.native, f"{found} Are they?"):
+                    return "Nothing was compared."
+                self._vouched.add(pair)
+                return self._compare(then)
+            then(found)
+            self.inspector.table.add_scores(
+                DICE, {label: match.dice for label, match in found.matches.items()}
+            )
+            self.scores.value = (
+                f"{found}, over the voxels that both label. The table has each cluster's Dice."
+            )
+            return ""
+
+        self.inspector.act(work, show)
+
+    def _name(self, found: Comparison) -> None:
+        self.inspector.rename(found.named().names)
+        assert self.inspector.subject
+        self.inspector.table.fill(
+            self.inspector.subject.inspection.clusters, self.inspector.table.rows.scores
+        )
+        self.inspector.signal.reset()
+
+    def _renumber(self, found: Comparison) -> None:
+        layer = self.inspector.map.value
+        made = labels_layer(
+            found.renumbered(), Source(layer).placement_for_results(), f"renumbered {layer.name}"
+        )
+        add_layers(self.viewer, [Layer.create(*made)], covering=[layer, self.other.value])
+
+    def _fit(self) -> None:
+        inspector, atlas = self.inspector, self._source()
+        run, open_inputs = inspector.runs.opener()
+        own = inspector.map.value and Source(inspector.map.value)
+
+        def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
+            inputs, settings = open_inputs(), Settings()
+            if own:  # clean the runs as they were for the inspected map
+                made = own.parcellation(run)
+                inputs, settings = (
+                    inputs_of(made, inputs),
+                    Settings.among({**made.record.settings, "n_clusters": 1}),
+                )
+            result = refine_atlas(inputs, atlas.parcellation(run), settings, progress, CACHE)
+            return result, result_layers(result, run.placement_for_results(), "individual")
+
+        def show(done: tuple[Parcellation, list[Layer]]) -> str:
+            if self.other.value:
+                self.other.value.visible = False
+            return self.show_result(done)
+
+        inspector.jobs.start(work, show)

@@ -1,0 +1,121 @@
+"""Run one job at a time in a background thread, with progress, Cancel and a message."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from magicgui.widgets import Container, Label, ProgressBar, PushButton
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QSizePolicy
+
+from ..errors import Cancelled, InputError
+from ..progress import Progress
+from ..signals.cache import SeriesCache
+from .libraries import load_libraries
+
+# Shared by all widgets, so that another method reuses the prepared series too.
+CACHE = SeriesCache()
+
+
+def text_label() -> Label:
+    """A label that wraps, can be copied, and never reads users' text as HTML."""
+    label = Label()
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.native.setWordWrap(True)
+    # A long file name must not widen the dock.
+    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    policy.setHeightForWidth(True)
+    label.native.setSizePolicy(policy)
+    return label
+
+
+class _Job:
+    """Shares only plain Python with its thread, so the widget may vanish at any time."""
+
+    def __init__(self, work: Callable[[Progress], Any]) -> None:
+        self.state, self.cancelled = ("Starting", 0.0), threading.Event()
+        self.outcome: Future[Any] = Future()
+        threading.Thread(target=self._run, args=(work,), name="fmriclust").start()
+
+    def _run(self, work: Callable[[Progress], Any]) -> None:
+        try:
+            load_libraries(self._progress)
+            self.outcome.set_result(work(self._progress))
+        except BaseException as error:
+            self.outcome.set_exception(error)
+
+    def _progress(self, stage: str, fraction: float) -> None:
+        if self.cancelled.is_set() or not threading.main_thread().is_alive():
+            raise Cancelled
+        self.state = stage, fraction
+
+
+class Jobs(Container):
+    def __init__(self, button_text: str) -> None:
+        self.run_button = PushButton(text=button_text)
+        self.cancel_button = PushButton(text="Cancel", enabled=False)
+        self.bar, self.status = ProgressBar(max=1000), text_label()
+        buttons = Container(
+            widgets=[self.run_button, self.cancel_button], layout="horizontal", labels=False
+        )
+        super().__init__(widgets=[buttons, self.bar, self.status], labels=False)
+        self.margins = buttons.margins = (0, 0, 0, 0)
+        self.bar.visible = False
+        self.controls: list[Any] = [self.run_button.native]  # disabled while a job runs
+        self._job: _Job | None = None
+        self._timer = QTimer(self.native)
+        self._timer.timeout.connect(self._poll)
+        self.cancel_button.clicked.connect(self.cancel)
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def start(self, work: Callable[[Progress], Any], show: Callable[[Any], str | None]) -> None:
+        """Do `work` in a thread, then `show` its result in this one, and say what that returns."""
+        self.cancel()
+        self._job, self._show = _Job(work), show
+        self.native.destroyed.connect(self._job.cancelled.set)
+        self._set_busy("Starting…")
+        self._timer.start(30)
+
+    def attempt(self, action: Callable[[], str | None]) -> None:
+        """Do something quick here, and turn its failure into a message."""
+        try:
+            message = action()
+        except InputError as error:
+            message = f"Cannot run: {error}"
+        except Exception as error:
+            logging.getLogger(__name__).exception("A job failed")
+            message = f"Failed with {type(error).__name__}: {error}"
+        if message is not None:
+            self.status.value = message
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.cancelled.set()
+            self._job = None
+            self._set_busy("Cancelled.")
+
+    def _poll(self) -> None:
+        job = self._job
+        if job is None:
+            self._timer.stop()
+        elif job.outcome.done():
+            self._job = None
+            self._set_busy("")
+            self.attempt(lambda: self._show(job.outcome.result()))
+        else:
+            stage, fraction = job.state
+            self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
+
+    def _set_busy(self, message: str) -> None:
+        self.status.value, self.bar.value = message, 0
+        self.cancel_button.enabled = self.bar.visible = self.busy
+        for control in self.controls:
+            control.setEnabled(not self.busy)

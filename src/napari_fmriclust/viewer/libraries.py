@@ -1,0 +1,63 @@
+"""Load the large libraries in a worker without freezing the window.
+
+A plain import would hold Python's lock for up to half a second at a time, in two ways.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import os
+import sys
+import threading
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from ..progress import Progress
+
+_lock = threading.Lock()
+_loaded: set[str] = set()
+
+
+def load_libraries(progress: Progress, *, torch: bool = False, nilearn: bool = False) -> None:
+    names = ["pandas", "scipy.ndimage", "napari_fmriclust.algorithms.fixed_count"]
+    names += ["torch"] * torch + ["nilearn.signal"] * nilearn
+    with _lock:
+        if _loaded >= set(names):
+            return
+        progress("Loading libraries", 0)
+        # So many new objects would set off full garbage collections. Passing them through
+        # the permanent generation makes them old without counting toward one.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            if torch:
+                _open_torch_library()
+            for name in names:
+                import_module(name)
+            _start_numba()
+        finally:
+            gc.freeze()
+            gc.unfreeze()
+            if collecting:
+                gc.enable()
+        _loaded.update(names)
+
+
+def _open_torch_library() -> None:
+    """A C call frees the lock while the library initialises, as an import does not."""
+    spec = find_spec("torch")
+    if sys.platform == "linux" and spec and spec.origin:
+        folder = Path(spec.origin).with_name("lib")
+        for name, scope in ("libtorch_global_deps.so", os.RTLD_GLOBAL), ("libtorch.so", 0):
+            ctypes.CDLL(None).dlopen(bytes(folder / name), os.RTLD_NOW | scope)
+
+
+def _start_numba() -> None:
+    """numba imports most of itself on the first call of any function."""
+    from ..algorithms.lattice import connected_pieces
+
+    connected_pieces(np.zeros(1, np.int32), np.full((1, 26), -1, np.int32))

@@ -1,0 +1,101 @@
+"""Keep anterior and superior up in all three planes, and mark left and right."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from napari.components.overlays import TextOverlay
+
+from .layers import origin_of
+
+# The low and the high end of z, y and x, by napari's axis counted from the last.
+_ENDS = {-3: "IS", -2: "PA", -1: "LR"}
+_MARKS = {"left": "top_left", "right": "top_right", "top": "top_center"}
+_AXIAL, _SAGITTAL, _CORONAL = (-3, -2, -1), (-1, -3, -2), (-2, -3, -1)
+
+
+def orient(viewer: Any) -> None:
+    """Set a viewer up for our layers. Calling it again does nothing."""
+    if "fmriclust_left" not in viewer.canvas.overlays:
+        _Compass(viewer)
+
+
+def look_at(viewer: Any, layer: Any, index: np.ndarray) -> None:
+    """Slice through one voxel of a layer, staying on the same frame."""
+    origin, world = origin_of(layer), np.array(layer.data_to_world(index))
+    time = origin.placement.time[0] if origin and origin.placement.time else None
+    for axis in range(layer.ndim):
+        if axis != time:
+            viewer.dims.set_point(viewer.dims.ndim - layer.ndim + axis, world[axis])
+
+
+def bring_into_view(viewer: Any, layer: Any) -> None:
+    """Move to the labels' fullest slice, if the present one shows little of them."""
+    dims, labelled = viewer.dims, layer.data > 0
+    for axis in [axis - dims.ndim for axis in dims.not_displayed if dims.ndim - axis <= layer.ndim]:
+        counts = np.moveaxis(labelled, axis, 0).sum(axis=tuple(range(1, layer.ndim)))
+        here = np.array(layer.world_to_data(dims.point))
+        index = round(here[axis])
+        if not 0 <= index < len(counts) or counts[index] < counts.max() / 2:
+            here[axis] = counts.argmax()
+            dims.set_point(dims.ndim + axis, layer.data_to_world(here)[axis])
+
+
+class _Compass:
+    def __init__(self, viewer: Any) -> None:
+        self.viewer, self.order, self.active = viewer, _AXIAL, False
+        for name, position in _MARKS.items():
+            viewer.canvas.overlays[f"fmriclust_{name}"] = TextOverlay(
+                position=position, font_size=14, box=False
+            )
+        # napari holds bound methods weakly, and nothing else holds this object.
+        viewer.dims.events.order.connect(lambda *_: self._on_order())
+        events, camera = viewer.layers.events, viewer.scene.camera
+        for event in (
+            events.inserted,
+            events.removed,
+            viewer.dims.events.ndisplay,
+            camera.events.orientation,
+        ):
+            event.connect(lambda *_: self._update())
+        self._update()
+
+    def _grids(self) -> list[Any]:
+        """Those of the layers that lie in world millimetres."""
+        origins = filter(None, map(origin_of, self.viewer.layers))
+        return [origin.placement.grid for origin in origins if origin.placement.anatomical]
+
+    def _spatial_order(self) -> tuple[int, ...]:
+        dims = self.viewer.dims
+        return tuple(axis - dims.ndim for axis in dims.order if axis >= dims.ndim - 3)
+
+    def _on_order(self) -> None:
+        """napari's roll would show the coronal plane on its side, and then skip the axial one."""
+        before, order = self.order, self._spatial_order()
+        if self.active and self.viewer.dims.ndisplay == 2 and order[0] != before[0]:
+            rolled_on = before == _CORONAL and order == (-1, -2, -3)
+            order = _AXIAL if rolled_on else (order[0], *sorted(order[1:]))
+            self.order, ndim = order, self.viewer.dims.ndim
+            self.viewer.dims.order = (*range(ndim - 3), *(ndim + axis for axis in order))
+        self.order = order if self.active else _AXIAL
+        self._update()
+
+    def _update(self) -> None:
+        viewer, grids = self.viewer, self._grids()
+        dims, camera = viewer.dims, viewer.scene.camera
+        was_active, self.active = self.active, bool(grids) and dims.ndim >= 3
+        if self.active != was_active:
+            camera.orientation2d = ("up" if self.active else "down", "right")
+        if self.active or was_active:
+            dims.rollable = tuple(
+                not self.active or axis >= dims.ndim - 3 for axis in range(dims.ndim)
+            )
+        ends = [_ENDS.get(axis - dims.ndim, "  ") for axis in dims.displayed[-2:]]
+        if not all(grid.oriented for grid in grids):
+            ends = ["??", "??"]
+        vertical, horizontal = map(str, camera.orientation2d)
+        left, right = ends[1] if horizontal == "right" else ends[1][::-1]
+        for name, text in ("left", left), ("right", right), ("top", ends[0][vertical == "up"]):
+            overlay = viewer.canvas.overlays[f"fmriclust_{name}"]
+            overlay.text, overlay.visible = text, self.active and dims.ndisplay == 2
