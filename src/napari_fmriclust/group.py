@@ -169,7 +169,7 @@ def individualize(
             stored.complete(inputs) if stored else inputs, load(atlas), checked, report
         )
     return (
-        replace(result, inputs=result.inputs + [Path(atlas)])
+        replace(result, inputs=[*result.inputs, Path(atlas)])
         if isinstance(atlas, str | Path)
         else result
     )

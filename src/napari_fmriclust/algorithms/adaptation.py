@@ -26,7 +26,7 @@ def atlas_prior(atlas: np.ndarray, blur: Callable[[np.ndarray], np.ndarray]) -> 
         chances = np.hstack([chances, blur((atlas[:, None] == some).astype(np.float32))])
         labels = np.hstack([labels, np.broadcast_to(some, (len(atlas), len(some)))])
         best = np.argpartition(-chances, _CANDIDATES - 1, axis=1)[:, :_CANDIDATES]
-        labels, chances = (np.take_along_axis(each, best, axis=1) for each in (labels, chances))
+        labels, chances = np.take_along_axis(labels, best, 1), np.take_along_axis(chances, best, 1)
     labels = np.where(chances > 0, labels, atlas[:, None]).astype(np.int32)
     return Prior(labels, np.log1p(chances / _FLOOR))
 

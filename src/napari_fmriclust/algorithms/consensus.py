@@ -85,7 +85,7 @@ def search_consensus(
     neighbours = np.empty((0, 0), np.int32)
     if constrain:
         labels, neighbours = constrain(labels)
-    tables = Tables.count(inputs, labels)
+    tables = Tables.between(inputs, labels)
     shares = tables.shares(weights)
     step = max(1, _WORK_PER_CALL // (inputs.shape[1] * tables.cells.shape[2]))
     sweeps, converged = 0, False
@@ -151,7 +151,7 @@ def _best_input(
         progress("Choosing the start", column / count)
         labels = np.ascontiguousarray(inputs[:, column])
         if labels.max() >= 0:
-            tables = Tables.count(sample, labels)
+            tables = Tables.between(sample, labels)
             scores[column] = (
                 tables.shares(weights[references] * (references != column)) @ tables.nmi()
             )
@@ -163,7 +163,7 @@ def _best_input(
 def _fill_unclustered(inputs: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Give each unlabelled item the label that its fellows in the inputs most often have."""
     missing = np.flatnonzero(labels < 0)
-    cells = Tables.count(inputs, labels).cells
+    cells = Tables.between(inputs, labels).cells
     votes = np.zeros((len(missing), cells.shape[2]), np.float32)
     for column, weight in enumerate(weights):
         known = inputs[missing, column] >= 0

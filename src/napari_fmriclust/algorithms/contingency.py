@@ -29,7 +29,7 @@ class Tables(NamedTuple):
     sizes: np.ndarray
 
     @classmethod
-    def count(cls, inputs: np.ndarray, labels: np.ndarray) -> Tables:
+    def between(cls, inputs: np.ndarray, labels: np.ndarray) -> Tables:
         """Tables of `labels` against each column of `inputs`, over the items in both."""
         cells = _count(inputs, labels, max(int(inputs.max()), 0) + 1, int(labels.max()) + 1)
         margins = cells.sum(axis=1)

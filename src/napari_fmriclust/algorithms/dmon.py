@@ -175,7 +175,7 @@ class Adam:
 
     def step(self, loss: Tensor, rate: float) -> None:
         gradients = list(torch.autograd.grad(loss, self.parameters))
-        state = self.parameters, gradients, self.means, self.squares, [], self.counts
+        state: Any = self.parameters, gradients, self.means, self.squares, [], self.counts
         usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
         with torch.no_grad():
             adam(*state, lr=rate, amsgrad=False, maximize=False, **usual)
@@ -229,7 +229,10 @@ def dmon_partition(
         raise InputError(f"n_clusters must be from 1 to {len(values)}, the number of nodes.")
     target = choose_device(device)
     graph = torch.sparse_coo_tensor(
-        np.array(edges.coords), edges.data.astype(np.float32), edges.shape, check_invariants=True
+        torch.tensor(np.array(edges.coords)),
+        edges.data.astype(np.float32),
+        edges.shape,
+        check_invariants=True,
     )
     graph = graph.coalesce().to(target)
     x = torch.from_numpy(values / max(np.abs(values).max(), 1e-30)).to(target)

@@ -12,7 +12,7 @@ from pathlib import Path
 import napari_fmriclust as library
 
 from ..errors import InputError, UnknownSpace
-from ..images.writing import check_targets, write_together
+from ..images.writing import Writer, check_targets, write_together
 from ..pipeline import Job
 from ..progress import reporting
 from ..results.parcellation import Parcellation
@@ -77,7 +77,9 @@ def individualize(arguments: Namespace) -> None:
 
 def _compare(arguments: Namespace, other: Path) -> library.Comparison:
     try:
-        return library.compare(arguments.labels, other, same_space=arguments.same_space)
+        return library.compare(
+            arguments.labels, library.load(other, arguments.names), same_space=arguments.same_space
+        )
     except UnknownSpace as error:
         raise InputError(f"{str(error).removesuffix('.')}, with --same-space.") from None
 
@@ -86,9 +88,8 @@ def _print_matches(comparison: library.Comparison) -> None:
     print(comparison)
     print("label  match   Dice  name")
     for label, match in comparison.matches.items():
-        print(
-            f"{label:5d}  {match.label:5d}  {match.dice:5.3f}  {comparison.second.names.get(match.label, '')}"
-        )
+        name = comparison.second.names.get(match.label, "")
+        print(f"{label:5d}  {match.label:5d}  {match.dice:5.3f}  {name}")
 
 
 def compare(arguments: Namespace) -> None:
@@ -196,7 +197,7 @@ def demo(arguments: Namespace) -> None:
     written = result.save(folder / "simulated_dseg.nii.gz", overwrite=True)
     picture = png((10, 5.2), draw_slices, result, open_volume(template()[0]))
     run = folder / "simulated_bold.nii.gz"
-    files = {
+    files: dict[Path, Writer] = {
         run: sample.bold.to_filename,
         folder / "simulated_dseg.png": lambda at: at.write_bytes(picture),
     }

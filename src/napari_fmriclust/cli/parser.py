@@ -76,6 +76,12 @@ def build_parser() -> Parser:
     )
     for each in inspect, compare:
         each.add_argument(
+            "--names",
+            type=Path,
+            metavar="FILE",
+            help="The atlas's names: a dseg.tsv, or one on each line.",
+        )
+        each.add_argument(
             "--same-space", action="store_true", help="Vouch that an unknown space is the other's."
         )
 

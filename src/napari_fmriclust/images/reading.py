@@ -46,7 +46,8 @@ def open_volume(source: ImageLike) -> Volume:
         raise InputError(f"{name} holds CIFTI or surface data, and only volumes are supported.")
     if not isinstance(image, SpatialImage):
         raise InputError(f"Give a file name or a nibabel image, not {type(image).__name__}.")
-    require_real(name, np.dtype(image.dataobj.dtype))
+    proxy: Any = image.dataobj
+    require_real(name, np.dtype(getattr(proxy, "dtype", float)))
     shape = _four_axes(name, image)
     grid, notes = _grid(name, image, shape[:3])
     facts: dict[str, Any] = {
@@ -59,10 +60,8 @@ def open_volume(source: ImageLike) -> Volume:
         "marked_as_labels": isinstance(image, nib.Nifti1Pair)
         and int(image.header["intent_code"]) in _LABEL_INTENTS,
     }
-    proxy = image.dataobj
     if isinstance(proxy, ArrayProxy) and isinstance(proxy.file_like, str):
-        proxy = proxy.copy() if type(proxy) is ArrayProxy else proxy
-        proxy.file_like = os.path.abspath(proxy.file_like)  # type: ignore[type-var]
+        proxy.file_like = str(Path(proxy.file_like).absolute())
         return FileVolume(proxy=proxy, **facts)
     if not isinstance(proxy, np.ndarray):
         require_memory(8.0 * np.prod(shape, dtype=float), name)

@@ -102,7 +102,7 @@ class FileVolume(Volume):
 
     @property
     def _file(self) -> Path:
-        return Path(self.proxy.file_like)  # type: ignore[arg-type]
+        return Path(self.proxy.file_like)
 
     @property
     def _frame_bytes(self) -> int:
@@ -153,5 +153,5 @@ class FileVolume(Volume):
             yield
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(f"{self._file.name} cannot be read: {error.strerror}.") from error
-        except (EOFError, OSError, zlib.error, isal_zlib.error) as error:
+        except (EOFError, OSError, zlib.error, isal_zlib.error) as error:  # type: ignore[misc]
             raise InputError(f"{self._file.name} is truncated or damaged.") from error

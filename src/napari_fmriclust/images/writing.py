@@ -28,8 +28,8 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path], overwrite: bo
         if target.exists() and not overwrite:
             raise InputError(f"{target.name} exists; choose another name, or ask to overwrite it.")
     for folder in {target.absolute().parent for target in targets}:
-        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
         try:
+            nearest = next(path for path in (folder, *folder.parents) if path.exists())
             tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=nearest).cleanup()
         except OSError as error:
             raise InputError(f"The folder {folder} cannot be written: {error.strerror}.") from error

@@ -19,7 +19,7 @@ from .features import neighbours_of, on_large_islands
 def apply_method(
     method: Method, series: Series, settings: Settings, progress: Progress = silent
 ) -> Clustering:
-    """Cluster the series. Labels are numbered by size, with -1 on islands too small for a parcel."""
+    """Cluster the series. Labels are numbered by size, with -1 on small islands."""
     used = np.ones(series.n_voxels, bool)
     if settings.contiguous:
         used = on_large_islands(neighbours_of(series), settings.min_island, settings.n_clusters)

@@ -102,10 +102,10 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
         constrain=(lambda start: (start, neighbours_of(series))) if settings.contiguous else None,
         progress=progress,
     )
+    how = " Every second resample was clustered otherwise. ".join(sentences)
     opening = (
         f"Each of {count} circular block-bootstrap resamples of the frames was clustered as "
-        f"follows. {modularity.GRAPH} {' Every second resample was clustered otherwise. '.join(sentences)} "
-        "The maps"
+        f"follows. {modularity.GRAPH} {how} The maps"
     )
     return as_clustering(found, opening, references, **figures)
 

@@ -35,7 +35,7 @@ class Network(Options):
     cluster_weight: float | None = option(
         None,
         "Cluster weight",
-        "Weight of the loss against collapse. Unset: 0 for the normalized loss, 0.1 for the paper's.",
+        "Weight of the loss against collapse. Unset: 0, or 0.1 with the paper's loss.",
         ge=0,
     )
     steps: int = option(300, "Training steps", "Mini-batches to train on.", ge=2, le=100_000)

@@ -51,7 +51,8 @@ def methods_paragraph(parcellation: Parcellation) -> tuple[str, list[str]]:
     record = parcellation.record
     if not record.description:
         return f"The map, {parcellation.title}, was made elsewhere or by hand.", []
-    sentences, references = [f"The map was made with napari-fmriclust {record.version}."], []
+    sentences = [f"The map was made with napari-fmriclust {record.version}."]
+    references: list[str] = []
     if record.runs:
         cleaning, references = cleaning_sentences(Cleaning.among(record.settings), record.runs)
         fwhm = record.figures.get("smoothing_fwhm")

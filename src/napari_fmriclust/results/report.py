@@ -57,7 +57,7 @@ def render(found: Findings, anatomy: Volume, progress: Progress) -> str:
     }
     if found.sweep:
         drawings["sweep"] = (6, 2.8), plots.draw_sweep, found.sweep
-    pictures = {}
+    pictures: dict[str, str] = {}
     for name, drawing in drawings.items():
         progress("Drawing the report", len(pictures) / len(drawings))
         pictures[name] = base64.b64encode(png(*drawing)).decode()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ..images.labels import read_labels
 from ..images.reading import ImageLike, open_volume
 from ..images.volume import Volume
 from ..images.writing import Writer, check_targets, write_together
-from ..signals.tables import read_table
+from ..signals.tables import read_table, read_text
 from .parcellation import Parcellation
 from .record import Record, read_record
 from .tsv import read_tsv, write_tsv
@@ -92,12 +93,26 @@ def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
     return list(reversed(files))
 
 
-def load(source: MapLike) -> Parcellation:
-    """Open a label image, with the names, colours and settings saved beside it, if any."""
-    if isinstance(source, Parcellation):
+def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcellation:
+    """Open a label image, with the names, colours and settings saved beside it, if any.
+
+    `names` is another file of names: a BIDS dseg.tsv, or one name on each line from label 1.
+    """
+    if not isinstance(source, Parcellation):
+        volume = open_volume(source)
+        source = from_volume(volume, read_labels(volume))
+    if names is None:
         return source
-    volume = open_volume(source)
-    return from_volume(volume, read_labels(volume))
+    found, colors = _read_lookup(Path(names))
+    if not found:
+        lines = read_text(Path(names)).strip().splitlines()
+        if len(lines) != source.labels.max():
+            raise InputError(
+                f"{Path(names).name} needs index and name columns, or one line for each of "
+                f"labels 1 to {source.labels.max()}; it has {len(lines)} lines."
+            )
+        found = {label: line.strip() for label, line in enumerate(lines, 1)}
+    return replace(source, names=found, colors=source.colors | colors)
 
 
 def from_volume(volume: Volume, labels: np.ndarray) -> Parcellation:

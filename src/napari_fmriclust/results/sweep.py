@@ -25,9 +25,11 @@ class Sweep:
 
     @property
     def suggested(self) -> int:
-        """The largest count within 3% of the most reliable: coarser maps can be reliable too."""
+        """Of the counts within 5% of the most reliable, the smallest that fits about the best."""
         best = self.reliability.max()
-        return int(self.counts[self.reliability >= best - 0.03 * abs(best)].max())
+        reliable = self.reliability >= best - 0.05 * abs(best)
+        fitting = self.fit >= self.fit[reliable].max() - 0.01 * np.ptp(self.fit)
+        return int(self.counts[reliable & fitting].min())
 
     def __str__(self) -> str:
         rows = zip(self.counts, self.reliability, self.fit, strict=True)

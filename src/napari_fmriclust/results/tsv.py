@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..signals.tables import read_text
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = r"['\s]*[=+\-@]"
@@ -23,11 +23,7 @@ def write_tsv(path: Path, header: Sequence[str] | None, rows: Iterable[Sequence[
 
 
 def read_tsv(path: Path) -> list[dict[str, str]]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = list(csv.DictReader(file, delimiter="\t", restval=""))
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path.name} cannot be read as a UTF-8 table.") from error
+    rows = csv.DictReader(read_text(path).splitlines(), delimiter="\t", restval="")
     return [
         {key: re.sub(f"^'(?={_FORMULA})", "", text) for key, text in row.items() if key}
         for row in rows

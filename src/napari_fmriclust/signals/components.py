@@ -29,7 +29,7 @@ def project(
     sample -= shares[frames] @ sample
     sample *= roots
     basis = np.zeros((len(weights), min(count, len(frames))), np.float32)
-    basis[frames] = roots * _leading_directions(sample, basis.shape[1], progress)
+    basis[frames] = roots * leading_directions(sample, basis.shape[1], progress)
     basis -= np.outer(shares, basis.sum(axis=0))
     rows = np.empty((series.n_voxels, basis.shape[1]), np.float32)
     for block in series.blocks():
@@ -42,7 +42,8 @@ def project(
     return rows
 
 
-def _leading_directions(sample: np.ndarray, count: int, progress: Progress) -> np.ndarray:
+def leading_directions(sample: np.ndarray, count: int, progress: Progress = silent) -> np.ndarray:
+    """An orthonormal basis, frames x count, of most of a frames x voxels matrix."""
     if len(sample) <= _LONGEST_EXACT:
         vectors = np.linalg.eigh((sample @ sample.T).astype(np.float64))[1][:, : -count - 1 : -1]
         return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
@@ -72,4 +73,4 @@ def block_length(n_frames: int) -> int:
 def count_distinct(series: Series) -> int:
     """How many different series there are, exactly up to many thousands."""
     direction = np.random.default_rng(0).standard_normal(len(series.values), np.float32)
-    return 1 + np.count_nonzero(np.diff(np.sort(direction @ series.values)) > 1e-5)
+    return 1 + int((np.diff(np.sort(direction @ series.values)) > 1e-5).sum())

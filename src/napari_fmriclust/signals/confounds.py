@@ -97,25 +97,26 @@ def _displacement(table: Table, settings: Cleaning) -> np.ndarray | None:
         return named[_DISPLACEMENT]
     if not (settings.fd_threshold or settings.motion_format):
         return None
-    motion, name = table.values[:, :6], table.name.lower()
-    by_name = {
-        "fsl": name.endswith(".par"),
-        "spm": name.startswith("rp_"),
-        "afni": name.endswith(".1d"),
-    }
-    layout = settings.motion_format or next((key for key, found in by_name.items() if found), None)
+    motion, layout = table.values[:, :6], settings.motion_format or _format_by_name(table)
     if named.keys() >= set(_MOTION):
         motion, layout = np.column_stack([named[column] for column in _MOTION]), "spm"
-    if (
-        layout is None
-        or motion.shape[1] < 6
-        or (not settings.motion_format and not named and table.values.shape[1] > 6)
-    ):
+    if layout is None or motion.shape[1] < 6:
         raise InputError(
             f"Displacement cannot be computed from {table.name}: it needs a {_DISPLACEMENT} "
             "column, or six motion columns first and motion_format set to fsl, spm or afni."
         )
     return np.abs(np.diff(motion, axis=0, prepend=motion[:1])) @ np.array(_MOTION_UNITS[layout])
+
+
+def _format_by_name(table: Table) -> str | None:
+    """Only a table of just six columns is sure to be the one that its tool wrote."""
+    name = table.name.lower()
+    signs = {
+        "fsl": name.endswith(".par"),
+        "spm": name.startswith("rp_"),
+        "afni": name.endswith(".1d"),
+    }
+    return next((key for key in signs if signs[key] and table.values.shape[1] == 6), None)
 
 
 def _without_short_stretches(censored: np.ndarray) -> np.ndarray:

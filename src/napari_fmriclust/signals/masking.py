@@ -98,18 +98,25 @@ def automatic_mask(run: Volume) -> np.ndarray:
     varying = finite & (spread > 0)
     if not varying.any():
         return varying
-    if is_zero_mean(level[varying], spread[varying]):
-        # Tissue varies more than air does, unless the air is already masked or was rescaled.
-        return (
-            varying if varying.mean() < 0.6 else _bright(np.where(finite, spread, 0), varying, 0.3)
-        )
-    floor = min(0, np.percentile(level[finite], 2))
-    return _bright(np.where(finite, level - floor, 0), varying, 0.4)
+    if np.percentile(np.abs(level[varying]), 90) >= 2 * np.percentile(spread[varying], 90):
+        floor = min(0, np.percentile(level[finite], 2))
+        brain = _bright(np.where(finite, level - floor, 0), varying, 0.4)
+    elif varying.mean() > 0.6:
+        # Zero-mean with the air still in: tissue varies more than air does.
+        brain = _bright(np.where(finite, spread, 0), varying, 0.3)
+    else:
+        brain = varying
+    return brain | _flaws(brain, ~varying)
 
 
-def is_zero_mean(level: np.ndarray, spread: np.ndarray) -> bool:
-    """Whether voxels' means, in the first frames, scatter about zero as residuals do."""
-    return bool(np.percentile(np.abs(level), 90) < 2 * np.percentile(spread, 90))
+def _flaws(brain: np.ndarray, dead: np.ndarray) -> np.ndarray:
+    """Constant or NaN patches in the brain, too small to be background. They are to be counted."""
+    from scipy import ndimage
+
+    patches = ndimage.label(dead, np.ones((3, 3, 3)))[0]
+    touching = np.zeros(patches.max() + 1, bool)
+    touching[patches[ndimage.binary_dilation(brain)]] = True
+    return dead & (touching & (np.bincount(patches.ravel()) < 0.2 * brain.sum()))[patches]
 
 
 def _bright(image: np.ndarray, varying: np.ndarray, share: float) -> np.ndarray:
@@ -129,4 +136,4 @@ def _bright(image: np.ndarray, varying: np.ndarray, share: float) -> np.ndarray:
     sizes = np.bincount(parts.ravel())
     sizes[0] = 0
     core = (sizes >= 0.1 * sizes.max())[parts]
-    return ndimage.binary_dilation(core) & bright
+    return ndimage.binary_dilation(core) & bright & varying

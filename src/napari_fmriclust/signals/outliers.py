@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-_SAMPLE = 4000
+from .components import leading_directions
+
+_SAMPLE, _PATTERNS = 4000, 12
 
 
 def outlier_frames(raw: np.ndarray) -> np.ndarray:
@@ -21,12 +23,24 @@ def outlier_frames(raw: np.ndarray) -> np.ndarray:
             break
         scaled = residuals[:, varying] / spread[varying]
         energy = (scaled**2).mean(axis=1)
-        spikes = (energy > 2 * np.median(energy)) & (_robust_z(energy) > 8)
+        spikes = energy > 2 * np.median(energy)
+        if spikes.any():
+            spikes &= _unlike_the_rest(scaled)
         # Magnetisation settles from above, and from the very first frame.
         flagged = spikes | np.logical_and.accumulate(_robust_z(scaled.mean(axis=1)) > 4)
     return flagged
 
 
+def _unlike_the_rest(frames: np.ndarray) -> np.ndarray:
+    """A peak of the signal has much energy too, but in the usual patterns and at usual sizes."""
+    directions = leading_directions(frames, min(_PATTERNS, len(frames) // 4))
+    patterns = directions.T @ frames
+    remainder = ((frames - directions @ patterns) ** 2).mean(axis=1)
+    scores = directions * np.sqrt((patterns**2).mean(axis=1))
+    extreme = (np.abs(_robust_z(scores)) > 7).any(axis=1)
+    return extreme | (remainder > 3 * np.median(remainder) + 1e-3)
+
+
 def _robust_z(values: np.ndarray) -> np.ndarray:
-    deviations = values - np.median(values)
-    return deviations / max(1.4826 * float(np.median(np.abs(deviations))), 1e-3)
+    deviations = values - np.median(values, axis=0)
+    return deviations / np.maximum(1.4826 * np.median(np.abs(deviations), axis=0), 1e-3)

@@ -96,7 +96,7 @@ def prepare(
     least = prod(inputs.runs[0].grid.shape) * _LEAST_BRAIN_SHARE
     require_memory(memory_needed(least, 0 if inputs.mask else n_frames), "Clustering these runs")
     found = inputs.companions(settings)
-    tables = inputs.confounds or [None] * len(found)
+    tables: Sequence[Table | None] = inputs.confounds or [None] * len(found)
     plans = [_plan(*each, settings) for each in zip(inputs.runs, tables, found, strict=True)]
     progress("Finding the mask", 0)
     mask, mask_source = choose_mask(inputs.runs, inputs.mask, found, settings.mask_threshold)

@@ -42,27 +42,26 @@ def as_table(source: Any) -> Table:
     return Table("the confounds table", columns, values)
 
 
-def read_table(path: Path) -> Table:
+def read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text; save it as UTF-8.") from error
+
+
+def read_table(path: Path) -> Table:
     lines = {
         number: line
-        for number, line in enumerate(text.splitlines(), 1)
+        for number, line in enumerate(read_text(path).splitlines(), 1)
         if line.strip(" \t,;\x1a") and not re.match(r"\s*#(?!N/A)", line)
     }
     if len(lines) < 2:
         raise InputError(f"{path.name} needs one row for each frame, and has {len(lines)}.")
     rows = _split(path.name, lines)
     first = next(iter(rows))
-    header = None
-    if all(_number(cell) is None for cell in rows[first] if cell.lower() not in _MISSING) and any(
-        _number(cell) is None for cell in rows[first]
-    ):
-        header = rows.pop(first)
+    header = rows.pop(first) if _is_header(rows[first]) else None
     for number, row in rows.items():
         for cell in row:
             if _number(cell) is None:
@@ -75,6 +74,13 @@ def read_table(path: Path) -> Table:
         keep |= np.array(header) != ""
         header = [name for name, kept in zip(header, keep, strict=True) if kept]
     return Table(path.name, header, values[:, keep], path.absolute())
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Names and no numbers, or the 0, 1, 2... with which pandas heads columns that have none."""
+    filled = [cell for cell in cells if cell.lower() not in _MISSING]
+    counting = len(filled) > 2 and filled == [str(number) for number in range(len(filled))]
+    return counting or (bool(filled) and all(_number(cell) is None for cell in filled))
 
 
 def _split(name: str, lines: dict[int, str]) -> dict[int, list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,11 @@ from ..signals.tables import read_table
 from ..signals.timing import find_timing
 from .form import Form
 from .jobs import CACHE, Jobs, text_label
-from .layers import add_layers, origin_of, result_layers, volume_layer
+from .layers import origin_of, result_layers, volume_layer
 from .libraries import load_libraries
-from .orientation import bring_into_view, orient
-from .pickers import RunPicker, WeightedMaps, is_map, is_volume, layer_box, watch_layers
+from .orientation import orient
+from .pickers import RunPicker, WeightedMaps, is_map, is_volume, layer_box, unwrapped, watch_layers
+from .showing import add_layers, bring_into_view
 from .sources import Source
 
 
@@ -49,6 +51,7 @@ class ClusteringWidget(Container):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(labels=False)
+        napari_viewer = unwrapped(napari_viewer)
         self.viewer, self.runs = napari_viewer, RunPicker(napari_viewer)
         self.mask = layer_box(
             napari_viewer,
@@ -75,7 +78,7 @@ class ClusteringWidget(Container):
         files = Container(
             widgets=[self.load_button, self.save_button], layout="horizontal", labels=False
         )
-        self.settings_box = Container()
+        self.settings_box: Container[Any] = Container()
         folded = Container(widgets=[self.settings_box, files], labels=False)
         self.margins = (4, 4, 4, 4)
         for box in self.basics, files, folded, self.settings_box:
@@ -86,7 +89,7 @@ class ClusteringWidget(Container):
         area.setMinimumHeight(100)
         area.setMaximumHeight(300)
         self.fold.addWidget(area)
-        for layout in self.fold.layout(), self.fold.content().layout():
+        for layout in filter(None, (self.fold.layout(), self.fold.content().layout())):
             layout.setContentsMargins(0, 0, 0, 0)
         self.native.layout().insertWidget(2, self.fold)
         self.native.layout().addStretch()
@@ -98,8 +101,8 @@ class ClusteringWidget(Container):
         self.jobs.run_button.clicked.connect(lambda: self.jobs.attempt(self._start))
         self.load_button.clicked.connect(lambda: self.jobs.attempt(self._load_settings))
         self.save_button.clicked.connect(lambda: self.jobs.attempt(self._save_settings))
-        for box in self.runs.run, self.runs.time_axis, self.mask, self.runs.confounds:
-            box.changed.connect(self._describe)
+        for choice in self.runs.run, self.runs.time_axis, self.mask, self.runs.confounds:
+            choice.changed.connect(self._describe)
         orient(napari_viewer)
         watch_layers(napari_viewer, self._on_layers)
         self._on_layers()
@@ -174,10 +177,14 @@ class ClusteringWidget(Container):
             result = Job(inputs, method, settings).run(progress, CACHE)
             return result, result_layers(result, run.placement_for_results(), method.name)
 
-        self.jobs.start(work, lambda done: self._show(*done, used))
+        self.jobs.start(work, lambda done: self._show(done[0], done[1], used))
 
     def _show(self, result: Parcellation, layers: list[Layer], used: list[Any]) -> str:
-        bring_into_view(self.viewer, add_layers(self.viewer, layers, covering=used))
+        def steps() -> Iterator[None]:
+            yield from add_layers(self.viewer, layers, covering=used)
+            bring_into_view(self.viewer, layers[-1])
+
+        self.jobs.stagger(steps())
         return result.summary()
 
     def _on_opened(self, event: Any) -> None:
@@ -212,7 +219,9 @@ class ClusteringWidget(Container):
         settings = self.form.read()
         run = self.runs.sources()[0] if self.runs.run.value else None
         mask = (
-            Source(self.mask.value, run and run.time_axis).image(run) if self.mask.value else None
+            Source(self.mask.value, run.time_axis if run else None).image(run)
+            if self.mask.value
+            else None
         )
         path = QFileDialog.getSaveFileName(
             self.native, "Save settings", "settings.json", "JSON (*.json)"
@@ -237,7 +246,7 @@ class ConsensusWidget(ClusteringWidget):
     method_name = "consensus"
 
     def __init__(self, napari_viewer: Any) -> None:
-        self.maps = WeightedMaps(napari_viewer)
+        self.maps = WeightedMaps(unwrapped(napari_viewer))
         super().__init__(napari_viewer)
         self.mode = ComboBox(
             choices=[("Combine resamples of a run", False), ("Combine Labels layers", True)],
@@ -275,4 +284,4 @@ class ConsensusWidget(ClusteringWidget):
             result = combine(maps, weights, progress=progress, **options)
             return result, result_layers(result, sources[0].placement_for_results(), "combined")
 
-        self.jobs.start(work, lambda done: self._show(*done, used))
+        self.jobs.start(work, lambda done: self._show(done[0], done[1], used))

@@ -12,6 +12,7 @@ import napari
 from napari.layers import Labels
 from napari.utils.notifications import show_warning
 
+from ..errors import InputError
 from ..images.bids import stem
 from ..images.reading import open_volume
 from ..results.storage import is_result
@@ -50,7 +51,11 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     confirmed = target.exists() and is_result(target)
     if stem(target.name) == target.name:
         target = target.with_name(target.name + ".nii.gz")
-    return [str(written) for written in parcellation.save(target, overwrite=confirmed)]
+    try:
+        return [str(written) for written in parcellation.save(target, overwrite=confirmed)]
+    except InputError as error:
+        # napari takes a ValueError to mean that there is no writer, and drops its message.
+        raise OSError(str(error)) from None
 
 
 def _listed(path: Paths) -> list[Path]:

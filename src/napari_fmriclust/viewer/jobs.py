@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
 from magicgui.widgets import Container, Label, ProgressBar, PushButton
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QSizePolicy
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QSizePolicy
 
 from ..errors import Cancelled, InputError
 from ..progress import Progress
@@ -68,18 +69,29 @@ class Jobs(Container):
         self.bar.visible = False
         self.controls: list[Any] = [self.run_button.native]  # disabled while a job runs
         self._job: _Job | None = None
+        self._steps: deque[Iterator[None]] = deque()
         self._timer = QTimer(self.native)
         self._timer.timeout.connect(self._poll)
         self.cancel_button.clicked.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
-        return self._job is not None
+        return self._job is not None or bool(self._steps)
+
+    @property
+    def _docked(self) -> bool:
+        """napari closes a widget by taking it out of its dock, and may keep it alive."""
+        return isinstance(self.native.window(), QDockWidget | QMainWindow)
+
+    def stagger(self, steps: Iterator[None]) -> None:
+        """Take one step for each tick, as adding a layer holds the window up for a moment."""
+        self._steps.append(steps)
+        self._timer.start(30)
 
     def start(self, work: Callable[[Progress], Any], show: Callable[[Any], str | None]) -> None:
         """Do `work` in a thread, then `show` its result in this one, and say what that returns."""
         self.cancel()
-        self._job, self._show = _Job(work), show
+        self._job, self._show, self._was_docked = _Job(work), show, self._docked
         self.native.destroyed.connect(self._job.cancelled.set)
         self._set_busy("Starting…")
         self._timer.start(30)
@@ -104,15 +116,26 @@ class Jobs(Container):
 
     def _poll(self) -> None:
         job = self._job
-        if job is None:
+        if self._steps:
+            self.attempt(self._step)
+        elif job is None:
             self._timer.stop()
+        elif self._was_docked and not self._docked:
+            self.cancel()
         elif job.outcome.done():
             self._job = None
-            self._set_busy("")
+            self.status.value = ""
             self.attempt(lambda: self._show(job.outcome.result()))
         else:
             stage, fraction = job.state
             self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
+        if self.cancel_button.enabled and not self.busy:
+            self._set_busy(self.status.value)
+
+    def _step(self) -> None:
+        for _ in self._steps[0]:
+            return
+        self._steps.popleft()
 
     def _set_busy(self, message: str) -> None:
         self.status.value, self.bar.value = message, 0

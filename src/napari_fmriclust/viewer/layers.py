@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Layer
+from napari.layers import Layer
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
-from qtpy.QtCore import QTimer
 
 from ..images.labels import looks_like_labels, read_labels
 from ..images.upright import UprightArray
@@ -99,42 +97,6 @@ def result_layers(result: Parcellation, placement: Placement, method: str) -> li
     return [Layer.create(*data) for data in layers]
 
 
-def add_layers(viewer: Any, layers: list[Layer], covering: Sequence[Any] = ()) -> Any:
-    """Add a result, and hide what would clutter it. Gives the last layer.
-
-    Hidden are earlier results and the `covering` layers, but a run only if there is anatomy.
-    """
-    images = [layer for layer in viewer.layers if isinstance(layer, Image) and layer.visible]
-    anatomy = [
-        layer
-        for layer in images
-        if layer.ndim == 3
-        and layer not in covering
-        and (origin := origin_of(layer))
-        and origin.volume
-    ]
-    for layer in viewer.layers:
-        origin = origin_of(layer)
-        is_result = origin is not None and origin.volume is None
-        if is_result or (
-            layer in covering and (anatomy or not (layer in images and layer.ndim == 4))
-        ):
-            layer.visible = False
-    *hidden, last = layers
-    viewer.add_layer(last)
-    # Each new layer holds the window up for a moment, so let it draw in between.
-    for layer in hidden:
-        QTimer.singleShot(100, lambda layer=layer: _slip_under(viewer, layer, last))
-    return last
-
-
-def _slip_under(viewer: Any, layer: Layer, above: Layer) -> None:
-    if above in viewer.layers:
-        active = viewer.layers.selection.active
-        viewer.layers.insert(viewer.layers.index(above), layer)
-        viewer.layers.selection.active = active
-
-
 def clear_at_zero(signed: bool = False) -> dict[str, Any]:
     if signed:
         colors = [
@@ -159,7 +121,7 @@ def clear_at_zero(signed: bool = False) -> dict[str, Any]:
 def _colormap(parcellation: Parcellation, numbers: list[int]) -> Any:
     highest = max(numbers, default=0)
     if highest > _MOST_CYCLIC:
-        colors = {label: parcellation.color_of(label) for label in numbers}
+        colors: dict[Any, str] = {label: parcellation.color_of(label) for label in numbers}
         return DirectLabelColormap(color_dict={**colors, 0: "transparent", None: "white"})
     cycle = [parcellation.color_of(label) for label in range(1, highest + _SPARE_COLORS)]
     return CyclicLabelColormap(colors=["transparent", *cycle])
@@ -169,5 +131,6 @@ def _contrast(frame: np.ndarray) -> tuple[float, float]:
     sample = frame[::2, ::2, ::2] if frame.size > 1e6 else frame
     values = sample[np.isfinite(sample) & (sample != 0)]
     low, high = np.percentile(values.astype(np.float32), [0.5, 99.8]) if values.size else (0, 1)
-    low = min(float(low), 0.0)
+    # Headroom keeps white matter grey enough for labels to stand out on it.
+    low, high = min(float(low), 0.0), 1.2 * high
     return low, float(high) if high > low else low + 1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from napari.components.overlays import TextOverlay
 
 from .layers import origin_of
@@ -21,30 +20,10 @@ def orient(viewer: Any) -> None:
         _Compass(viewer)
 
 
-def look_at(viewer: Any, layer: Any, index: np.ndarray) -> None:
-    """Slice through one voxel of a layer, staying on the same frame."""
-    origin, world = origin_of(layer), np.array(layer.data_to_world(index))
-    time = origin.placement.time[0] if origin and origin.placement.time else None
-    for axis in range(layer.ndim):
-        if axis != time:
-            viewer.dims.set_point(viewer.dims.ndim - layer.ndim + axis, world[axis])
-
-
-def bring_into_view(viewer: Any, layer: Any) -> None:
-    """Move to the labels' fullest slice, if the present one shows little of them."""
-    dims, labelled = viewer.dims, layer.data > 0
-    for axis in [axis - dims.ndim for axis in dims.not_displayed if dims.ndim - axis <= layer.ndim]:
-        counts = np.moveaxis(labelled, axis, 0).sum(axis=tuple(range(1, layer.ndim)))
-        here = np.array(layer.world_to_data(dims.point))
-        index = round(here[axis])
-        if not 0 <= index < len(counts) or counts[index] < counts.max() / 2:
-            here[axis] = counts.argmax()
-            dims.set_point(dims.ndim + axis, layer.data_to_world(here)[axis])
-
-
 class _Compass:
     def __init__(self, viewer: Any) -> None:
-        self.viewer, self.order, self.active = viewer, _AXIAL, False
+        self.viewer, self.active = viewer, False
+        self.order: tuple[int, ...] = _AXIAL
         for name, position in _MARKS.items():
             viewer.canvas.overlays[f"fmriclust_{name}"] = TextOverlay(
                 position=position, font_size=14, box=False
@@ -95,7 +74,7 @@ class _Compass:
         if not all(grid.oriented for grid in grids):
             ends = ["??", "??"]
         vertical, horizontal = map(str, camera.orientation2d)
-        left, right = ends[1] if horizontal == "right" else ends[1][::-1]
+        left, right = ends[1][horizontal != "right"], ends[1][horizontal == "right"]
         for name, text in ("left", left), ("right", right), ("top", ends[0][vertical == "up"]):
             overlay = viewer.canvas.overlays[f"fmriclust_{name}"]
             overlay.text, overlay.visible = text, self.active and dims.ndisplay == 2

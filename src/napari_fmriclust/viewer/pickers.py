@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, ComboBox, Container, FileEdit, FloatSpinBox, Select
 from napari.layers import Image, Labels
 from qtpy.QtWidgets import QComboBox
@@ -34,8 +35,13 @@ def is_volume(layer: Any) -> bool:
     return (
         isinstance(layer, Image)
         and not layer.rgb
-        and (layer.ndim == 3 or layer.ndim == 4 and not is_run(layer))
+        and (layer.ndim == 3 or (layer.ndim == 4 and not is_run(layer)))
     )
+
+
+def unwrapped(viewer: Any) -> Any:
+    """napari hands plugins a proxy that wraps each layer anew, so none is ever the same object."""
+    return getattr(viewer, "__wrapped__", viewer)
 
 
 def watch_layers(viewer: Any, refresh: Callable[..., None]) -> None:
@@ -77,7 +83,7 @@ class RunPicker:
             tooltip="More runs of the same person, on the same grid.",
         )
         self.confounds = FileEdit(
-            mode="rm",
+            mode=FileDialogMode.EXISTING_FILES,
             label="Confounds",
             tooltip="One table for each run: the BOLD run's, then the joined runs' as listed.",
         )
@@ -122,14 +128,15 @@ class RunPicker:
         return [Source(layer, self.time_axis.value) for layer in (self.run.value, *joined)]
 
     def tables(self) -> list[Any] | None:
-        return list(self.confounds.value) if self.confounds.line_edit.value.strip() else None
+        paths: Any = self.confounds.value
+        return list(paths) if self.confounds.line_edit.value.strip() else None
 
     def opener(self, mask: Any = None) -> tuple[Source, Callable[[], Inputs]]:
         """The first run, and a function for a worker that opens all that is chosen now."""
         runs, tables = self.sources(), self.tables()
         masking = Source(mask, runs[0].time_axis) if mask else None
         return runs[0], lambda: Inputs.open(
-            [run.run() for run in runs], masking and masking.image(runs[0]), tables
+            [run.run() for run in runs], masking.image(runs[0]) if masking else None, tables
         )
 
 

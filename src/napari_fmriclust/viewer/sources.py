@@ -43,7 +43,7 @@ class Source:
     """A layer as it is now. Made in the GUI thread at no cost, and read in a worker."""
 
     def __init__(self, layer: Any, time_axis: int | None = None) -> None:
-        self.name, self.origin = layer.name, origin_of(layer)
+        self.name, self.layer_id, self.origin = layer.name, layer.unique_id, origin_of(layer)
         self.data = layer.data[0] if layer.multiscale else layer.data
         self.is_labels = hasattr(layer, "selected_label")
         self.path = Path(layer.source.path) if layer.source.path else None
@@ -153,7 +153,7 @@ class Source:
             grid=grid,
             n_frames=array.shape[-1],
             array=array,
-            path=file and file.path,
+            path=file.path if file else None,
             header_t_r=file.header_t_r if file and file.n_frames == array.shape[-1] else None,
         )
 
@@ -163,7 +163,7 @@ class Source:
             volume = self.run()
             return replace(volume, grid=self._moved(volume.grid, beside))
         found = self.parcellation(beside)
-        array, path = found.labels[..., None], self._file and self._file.path
+        array, path = found.labels[..., None], self._file.path if self._file else None
         return ArrayVolume(
             name=self.name,
             grid=found.grid,

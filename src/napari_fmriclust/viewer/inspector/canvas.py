@@ -8,22 +8,28 @@ from typing import Any
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
+from qtpy.QtCore import QTimer
 
 from ...results.plots import styled
 
 
 class Plot(FigureCanvasQTAgg):
-    def __init__(self, viewer: Any) -> None:
+    def __init__(self, viewer: Any, delay_ms: int = 20) -> None:
         super().__init__(Figure((2, 1.4), layout="constrained"))
         self._viewer = viewer
         self._drawing: tuple[Callable[..., Any], tuple[Any, ...]] | None = None
         self.setMinimumHeight(130)
+        # Drawing waits its turn, so that a click first shows its effect on the brain.
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.setInterval(delay_ms)
+        self._timer.timeout.connect(self._rebuild)
         viewer.events.theme.connect(self._rebuild)
         self._rebuild()
 
     def plot(self, draw: Callable[..., Any] | None, *arguments: Any) -> None:
         self._drawing = (draw, arguments) if draw else None
-        self._rebuild()
+        self._timer.start()
 
     def draw(self) -> None:
         # Ticks are made as the figure is drawn, so that needs the theme too.

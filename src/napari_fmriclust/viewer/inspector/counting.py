@@ -13,7 +13,6 @@ from ...results import plots
 from ...results.parcellation import Parcellation
 from ...results.sweep import Sweep
 from ..layers import (
-    add_layers,
     labels_layer,
     result_layers,
 )
@@ -58,17 +57,19 @@ class CountTab(Tab):
         subject = self.inspector.subject
         assert subject
         cut = subject.inspection.with_tree().cut(self.level.value)
-        data, options, _ = made = labels_layer(cut, subject.map_placement, "tree_dseg")
+        data, options, _ = labels_layer(cut, subject.map_placement, "tree_dseg")
         if self._layer in self.viewer.layers and np.array_equal(self._layer.data, self._shown):
             self._layer.data, self._layer.metadata, self._layer.features = (
                 data,
                 options["metadata"],
                 options["features"],
             )
-            self._layer.visible = True
         else:
             options["colormap"] = subject.layer.colormap
-            self._layer = add_layers(self.viewer, [Layer.create(*made)], covering=[subject.layer])
+            self._layer = self.viewer.add_layer(
+                Layer.create(data, {**options, "visible": False}, "labels")
+            )
+        self.reveal(self._layer)
         self._shown = data.copy()
         return f"The tree at {self.level.value} clusters."
 

@@ -67,7 +67,7 @@ class ExportTab(Tab):
         anatomy = self.anatomy.value and Source(self.anatomy.value)
 
         def work(subject: Subject, progress: Progress) -> Quality | None:
-            background = anatomy and anatomy.image(subject.run)
+            background = anatomy.image(subject.run) if anatomy else None
             subject.inspection.export(
                 prefix, anatomy=background, overwrite=bool(existing), progress=progress
             )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from magicgui.widgets import Container, FileEdit
 from napari.layers import Layer
 
 from ...errors import InputError, UnknownSpace
@@ -12,10 +14,10 @@ from ...inspection import inputs_of
 from ...progress import Progress
 from ...results.comparison import Comparison, compare
 from ...results.parcellation import Parcellation
+from ...results.storage import load
 from ...settings import Settings
 from ..jobs import CACHE, text_label
 from ..layers import (
-    add_layers,
     labels_layer,
     result_layers,
 )
@@ -35,7 +37,7 @@ class NamesTab(Tab):
         super().__init__(inspector)
         self.other = layer_box(
             self.viewer,
-            "Atlas or other map",
+            "Atlas or map",
             is_map,
             "Any Labels layer of the same space, on any grid.",
             nothing="choose…",
@@ -61,7 +63,13 @@ class NamesTab(Tab):
             "Add the atlas with its borders moved to fit this person.",
             self._fit,
         )
-        self.row(self.other, labels=True)
+        self.names = FileEdit(
+            label="Its names", tooltip="Optional: a dseg.tsv, or one name on each line."
+        )
+        self.names.choose_btn.text = "…"
+        self.other.changed.connect(lambda: self.names.line_edit.native.clear())
+        self.append(Container(widgets=[self.other, self.names]))
+        self[-1].margins = (0, 0, 0, 0)
         self.row(self.compare_button, self.name_button)
         self.row(self.renumber_button, self.fit_button)
         self.append(self.scores)
@@ -71,13 +79,14 @@ class NamesTab(Tab):
     def reset(self) -> None:
         self.scores.value = ""
 
-    def _source(self) -> Source:
+    def _opener(self) -> Callable[[Source], Parcellation]:
         if self.other.value is None:
             raise InputError("Open an atlas or another map, and choose it in the Atlas tab.")
-        return Source(self.other.value)
+        source, names = Source(self.other.value), self.names.line_edit.value.strip()
+        return lambda run: load(source.parcellation(run), names or None)
 
     def _compare(self, then: Any) -> None:
-        other = self._source()
+        other = self._opener()
         pair = self.inspector.map.value and (
             self.inspector.map.value.unique_id,
             self.other.value.unique_id,
@@ -87,7 +96,7 @@ class NamesTab(Tab):
             try:
                 return compare(
                     subject.inspection.parcellation,
-                    other.parcellation(subject.run),
+                    other(subject.run),
                     same_space=pair in self._vouched,
                 )
             except UnknownSpace as doubt:
@@ -98,7 +107,8 @@ class NamesTab(Tab):
                 if not ask(self.native, f"{found} Are they?"):
                     return "Nothing was compared."
                 self._vouched.add(pair)
-                return self._compare(then)
+                self._compare(then)
+                return None
             then(found)
             self.inspector.table.add_scores(
                 DICE, {label: match.dice for label, match in found.matches.items()}
@@ -123,10 +133,10 @@ class NamesTab(Tab):
         made = labels_layer(
             found.renumbered(), Source(layer).placement_for_results(), f"renumbered {layer.name}"
         )
-        add_layers(self.viewer, [Layer.create(*made)], covering=[layer, self.other.value])
+        self.add([Layer.create(*made)], self.other.value)
 
     def _fit(self) -> None:
-        inspector, atlas = self.inspector, self._source()
+        inspector, atlas = self.inspector, self._opener()
         run, open_inputs = inspector.runs.opener()
         own = inspector.map.value and Source(inspector.map.value)
 
@@ -138,7 +148,7 @@ class NamesTab(Tab):
                     inputs_of(made, inputs),
                     Settings.among({**made.record.settings, "n_clusters": 1}),
                 )
-            result = refine_atlas(inputs, atlas.parcellation(run), settings, progress, CACHE)
+            result = refine_atlas(inputs, atlas(run), settings, progress, CACHE)
             return result, result_layers(result, run.placement_for_results(), "individual")
 
         def show(done: tuple[Parcellation, list[Layer]]) -> str:

@@ -11,7 +11,6 @@ from ...results.quality import Quality
 from ..jobs import text_label
 from ..layers import (
     LayerData,
-    add_layers,
     map_layer,
 )
 from .tab import Tab
@@ -65,7 +64,7 @@ class QualityTab(Tab):
             )
 
         def show(made: LayerData) -> str:
-            add_layers(self.viewer, [Layer.create(*made)], covering=[self.inspector.map.value])
+            self.add([Layer.create(*made)])
             return "Yellow is sure; blue is no better than a toss. Test reliability gives noise's."
 
         self.inspector.act(work, show)

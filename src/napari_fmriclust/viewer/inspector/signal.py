@@ -14,8 +14,6 @@ from ...errors import InputError
 from ...progress import Progress
 from ...results import plots
 from ..layers import (
-    KEY,
-    add_layers,
     clear_at_zero,
     map_layer,
 )
@@ -37,7 +35,7 @@ class SignalTab(Tab):
             tooltip="Show the whole brain's correlation with what you click.",
         )
         self.row(self.seed, labels=True)
-        self.course, self.matrix = Plot(self.viewer), Plot(self.viewer)
+        self.course, self.matrix = Plot(self.viewer), Plot(self.viewer, delay_ms=200)
         side_by_side = QHBoxLayout()
         side_by_side.addWidget(self.course, 1)
         side_by_side.addWidget(self.matrix, 1)
@@ -57,14 +55,15 @@ class SignalTab(Tab):
         self.show_cluster(int(inspection.numbers[0]), mapped=False)
 
     def _prepare(self) -> None:
-        def work(subject: Subject, progress: Progress) -> Subject:
-            subject.placement.to_layer(
-                subject.inspection.whole_brain(progress).unmask(np.float32(0))
-            )
-            return subject
+        def work(subject: Subject, progress: Progress) -> tuple[Subject, Layer]:
+            blank = subject.inspection.whole_brain(progress).unmask(np.zeros(1, np.float32))
+            look = {"colormap": clear_at_zero(signed=True), "contrast_limits": (-0.8, 0.8)}
+            made = map_layer(blank, subject.placement, "correlation", visible=False, **look)
+            return subject, Layer.create(*made)
 
-        def show(subject: Subject) -> str:
-            self._ready = subject
+        def show(done: tuple[Subject, Layer]) -> str:
+            if self._ready is not done[0] or self._layer not in self.viewer.layers:
+                self._ready, self._layer = done[0], self.viewer.add_layer(done[1])
             return "Click the brain, or choose a row."
 
         if self.seed.value != "off":
@@ -81,7 +80,7 @@ class SignalTab(Tab):
         assert subject
         inspection = subject.inspection
         if mapped and self.seed.value != "off":
-            if self._ready is subject:
+            if self._ready is subject and self._layer in self.viewer.layers:
                 message = self._show_correlation(subject, label, position)
             elif not self.inspector.jobs.busy:
                 self._prepare()
@@ -109,18 +108,6 @@ class SignalTab(Tab):
                 what = "the voxel at {:z.0f}, {:z.0f}, {:z.0f} mm".format(*point)
         except InputError:
             return "There is no signal to map there."
-        made = map_layer(
-            values,
-            subject.placement,
-            "correlation",
-            colormap=clear_at_zero(signed=True),
-            contrast_limits=(-0.8, 0.8),
-        )
-        if (
-            self._layer in self.viewer.layers
-            and self._layer.metadata[KEY].placement is subject.placement
-        ):
-            self._layer.data, self._layer.visible, subject.layer.visible = made[0], True, False
-        else:
-            self._layer = add_layers(self.viewer, [Layer.create(*made)], covering=[subject.layer])
+        self._layer.data = subject.placement.to_layer(values.astype(np.float32, copy=False))
+        self.reveal(self._layer)
         return f"Correlation with {what}."

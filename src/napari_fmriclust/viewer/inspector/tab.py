@@ -10,9 +10,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QMessageBox
 
 from ...results.parcellation import Parcellation
-from ..layers import (
-    add_layers,
-)
+from ..showing import add_layers, hide_clutter
 
 if TYPE_CHECKING:
     from .widget import InspectorWidget
@@ -40,8 +38,18 @@ class Tab(Container):
     def reset(self) -> None:
         """Forget what was shown of another map."""
 
+    def add(self, layers: list[Layer], *covering: Any) -> None:
+        inspector = self.inspector
+        inspector.jobs.stagger(add_layers(self.viewer, layers, [inspector.map.value, *covering]))
+
+    def reveal(self, layer: Layer) -> None:
+        """Show one of this tab's layers again, in place of the map."""
+        if not layer.visible:
+            list(hide_clutter(self.viewer, [self.inspector.map.value]))
+            layer.visible = True
+
     def show_result(self, done: tuple[Parcellation, list[Layer]]) -> str:
-        add_layers(self.viewer, done[1], covering=[self.inspector.map.value])
+        self.add(done[1])
         return done[0].summary().splitlines()[0]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, Qt, Signal
@@ -33,6 +33,7 @@ class ClusterModel(QAbstractTableModel):
     def __init__(self) -> None:
         super().__init__()
         self.clusters: list[Cluster] = []
+        self.digits = 0  # of a centre
         self.scores: dict[int, Mapping[int, float]] = {}  # by column, then by label
 
     def rowCount(self, parent: Any = None) -> int:
@@ -61,8 +62,7 @@ class ClusterModel(QAbstractTableModel):
             return None
         value = self.value(cluster, column)
         if isinstance(value, tuple):
-            digits = 1 if max(map(abs, value)) < 15 else 0
-            return ", ".join(f"{position:z.{digits}f}" for position in value)
+            return ", ".join(f"{position:z.{self.digits}f}" for position in value)
         return ("" if np.isinf(value) else f"{value:.2f}") if isinstance(value, float) else value
 
     def value(self, cluster: Cluster, column: int) -> Any:
@@ -101,26 +101,28 @@ class ClusterTable(QTableView):
         self.setSortingEnabled(True)
         self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
         self.setStyleSheet("QTableView, QHeaderView::section { font-size: 11px; }")
-        self.verticalHeader().hide()
-        self.verticalHeader().setMinimumSectionSize(18)
-        self.verticalHeader().setDefaultSectionSize(19)
-        self.horizontalHeader().setMinimumSectionSize(30)
+        side: Any = self.verticalHeader()
+        side.hide()
+        side.setMinimumSectionSize(18)
+        side.setDefaultSectionSize(19)
+        self._header = cast(Any, self.horizontalHeader())
+        self._header.setMinimumSectionSize(30)
+        self._selection = cast(Any, self.selectionModel())
         for column, (_, width, _) in enumerate(_COLUMNS):
             self.setColumnWidth(column, width)
-        self.selectionModel().selectionChanged.connect(self._on_selection)
+        self._selection.selectionChanged.connect(self._on_selection)
         self.fill([], {})
 
     @property
     def label(self) -> int | None:
-        rows = self.selectionModel().selectedRows()
+        rows = self._selection.selectedRows()
         return self.rows.clusters[rows[0].row()].label if rows else None
 
     def fill(self, clusters: Sequence[Cluster], scores: dict[int, Mapping[int, float]]) -> None:
         self.rows.beginResetModel()
         self.rows.clusters, self.rows.scores = list(clusters), scores
         self.rows.endResetModel()
-        header = self.horizontalHeader()
-        self.rows.sort(header.sortIndicatorSection(), header.sortIndicatorOrder())
+        self.rows.sort(self._header.sortIndicatorSection(), self._header.sortIndicatorOrder())
         for column in RELIABILITY, DICE:
             self.setColumnHidden(column, column not in scores)
 

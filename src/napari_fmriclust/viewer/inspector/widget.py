@@ -17,9 +17,10 @@ from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ..jobs import CACHE, Jobs
 from ..layers import origin_of
-from ..orientation import look_at, orient
-from ..pickers import RunPicker, is_map, layer_box, watch_layers
+from ..orientation import orient
+from ..pickers import RunPicker, is_map, layer_box, unwrapped, watch_layers
 from ..placement import Placement
+from ..showing import bring_into_view, label_at
 from ..sources import Source
 from .counting import CountTab
 from .exporting import ExportTab
@@ -44,6 +45,7 @@ class Subject:
 class InspectorWidget(Container):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(labels=False)
+        napari_viewer = unwrapped(napari_viewer)
         self.viewer, self.runs = napari_viewer, RunPicker(napari_viewer)
         self.subject: Subject | None = None
         self._joined_for: Any = None
@@ -65,10 +67,10 @@ class InspectorWidget(Container):
         self._runs_page = Container(widgets=[self.runs.more, self.runs.confounds])
         self.tabs.addTab(self._runs_page.native, "Runs")
         self.table.setMinimumHeight(90)
-        self.native.setMinimumWidth(390)
+        self.native.setMinimumWidth(445)
         self.native.layout().setSpacing(4)
-        self.native.layout().addWidget(self.table, 3)
-        self.native.layout().addWidget(self.tabs, 2)
+        self.native.layout().addWidget(self.table, 2)
+        self.native.layout().addWidget(self.tabs, 3)
 
         self.jobs.run_button.clicked.connect(lambda: self.act(lambda *_: None, lambda _: ""))
         self.table.chosen.connect(self._go_to)
@@ -78,13 +80,12 @@ class InspectorWidget(Container):
         orient(napari_viewer)
         watch_layers(napari_viewer, self._on_layers)
         self._on_layers()
-        self._on_choice()
         _listen_for_clicks(napari_viewer, self)
 
     def act(
         self, work: Callable[[Subject, Progress], Any], show: Callable[[Any], str | None]
     ) -> None:
-        """Do `work` in the background on the map as it is now, inspecting it afresh if it changed."""
+        """Do `work` in the background on the map as it is now, inspected afresh if it changed."""
         self.jobs.attempt(lambda: self._start(work, show))
 
     def _start(
@@ -139,6 +140,7 @@ class InspectorWidget(Container):
             self.table.fill(
                 inspection.clusters, {HOMOGENEITY: homogeneity} if fresh else self.table.rows.scores
             )
+            self.table.rows.digits = int(inspection.parcellation.grid.voxel_size.min() < 1)
             subject.layer.events.paint.connect(self._on_paint)
         for page in self.pages if fresh else []:
             page.reset()
@@ -157,13 +159,14 @@ class InspectorWidget(Container):
         self.map.reset_choices()
         self.naming.other.reset_choices()
         self.exporting.anatomy.reset_choices()
+        self._on_choice()
 
     def _on_choice(self) -> None:
         subject = self.subject
         if subject and (
             subject.layer is not self.map.value
             or self.runs.run.value is None
-            or subject.run.data is not self.runs.run.value.data
+            or subject.run.layer_id != self.runs.run.value.unique_id
         ):
             self._adopt(None)
         self._join_the_maps_runs()
@@ -174,12 +177,10 @@ class InspectorWidget(Container):
         if not (origin and origin.parcellation) or self.map.value is self._joined_for:
             return
         self._joined_for = self.map.value
-        by_name = {
-            (
-                found.volume.name if (found := origin_of(layer)) and found.volume else layer.name
-            ): layer
-            for layer in self.runs.run.choices
-        }
+        by_name = {}
+        for layer in filter(None, self.runs.run.choices):
+            found = origin_of(layer)
+            by_name[found.volume.name if found and found.volume else layer.name] = layer
         layers = [
             by_name[run.name] for run in origin.parcellation.record.runs if run.name in by_name
         ]
@@ -192,27 +193,16 @@ class InspectorWidget(Container):
             self.jobs.status.value = "The map was edited. Press Inspect to update the figures."
 
     def _go_to(self, label: int) -> None:
-        """Show the slice that holds the most of a cluster: its centre may lie outside it."""
         assert self.subject
-        layer, dims = self.subject.layer, self.viewer.dims
-        voxels = np.argwhere(np.asarray(layer.data) == label)
-        if len(voxels):
-            for axis in [
-                axis - dims.ndim for axis in dims.not_displayed if dims.ndim - axis <= layer.ndim
-            ]:
-                voxels = voxels[voxels[:, axis] == np.bincount(voxels[:, axis]).argmax()]
-            look_at(
-                self.viewer,
-                layer,
-                voxels[((voxels - voxels.mean(axis=0)) ** 2).sum(axis=1).argmin()],
-            )
+        layer = self.subject.layer
+        bring_into_view(self.viewer, layer, label)
         layer.selected_label = label
         self.jobs.attempt(lambda: self.signal.show_cluster(label))
 
     def on_click(self, position: tuple[float, ...]) -> None:
         if self.subject is None or self.viewer.dims.ndisplay != 2:
             return
-        label = int(self.subject.layer.get_value(position, world=True) or 0)
+        label = label_at(self.subject.layer, position)
         self.table.select(label)
         self.jobs.attempt(lambda: self.signal.show_cluster(label, position))
 
