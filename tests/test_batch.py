@@ -120,7 +120,8 @@ def test_bad_participant_stops_no_other_and_a_rerun_does_the_rest(study, batch, 
     assert batch() == (0, {"done": 1, "skipped": 2, "failed": 0})
     table = next(study["01"][0].parent.glob("*.tsv"))
     table.write_text(table.read_text() + "\n")
-    output(tmp_path, "03").write_bytes(b"damaged")
+    for damaged in output(tmp_path, "03").parent.iterdir():
+        damaged.write_bytes(b"damaged")
     assert batch() == (0, {"done": 2, "skipped": 1, "failed": 0})
     assert batch("--n-clusters", 3, "--participant", "01", "--reliability")[1]["done"] == 1
     assert (

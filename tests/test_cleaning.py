@@ -76,6 +76,23 @@ def test_fmriprep_default_is_nilearns_scrubbing_strategy(tmp_path):
     )
 
 
+def test_fmriprep_table_resaved_by_a_spreadsheet_or_incomplete(tmp_path):
+    path, table = fmriprep_run(tmp_path), fmriprep_table(110)
+    table.rename(columns=lambda name: name.replace("_", " ").title()).to_csv(tmp_path / "a.csv")
+    np.testing.assert_allclose(
+        prepared(path, tmp_path / "a.csv").values, prepared(path).values, atol=1e-5
+    )
+    table.drop(columns="csf").to_csv(next(path.parent.glob("*.tsv")), sep="\t")
+    with pytest.raises(InputError, match="no csf column"):
+        prepared(path)
+
+
+def test_tables_in_the_wrong_order_are_refused(tmp_path):
+    runs = [fmriprep_run(tmp_path, scan=f"task-rest_run-{run}") for run in "12"]
+    with pytest.raises(InputError, match="of another run"):
+        prepared(runs, sorted(runs[0].parent.glob("*.tsv"), reverse=True))
+
+
 def test_grey_matter_is_used_only_from_the_same_space(tmp_path):
     path, anat = fmriprep_run(tmp_path), tmp_path / "sub-01" / "anat"
     grey = np.full((14, 11, 8), 0.1, np.float32)
@@ -265,6 +282,10 @@ def test_displacement_from_each_tools_motion_file(tmp_path, name, step):
         for limit in (0.59, 0.61)
     ]
     assert censored == [[30], []]
+    saved = cluster(blocks()[0], confounds=tmp_path / name, fd_threshold=0.5).save(
+        tmp_path / "a.nii"
+    )
+    assert cluster(blocks()[0], settings=saved[1]).record.runs[0].censored == [30]
 
 
 def test_displacement_is_not_guessed():

@@ -220,7 +220,6 @@ class Inspection:
                 self.series.reports,
                 self.settings,
                 self.quality,
-                self.fitted,
                 self.last_sweep,
             ),
             background,

@@ -151,8 +151,9 @@ def test_probability_map_confounds_and_several_runs(viewer, drop, dock, press, t
     for seed, path in enumerate(tables):
         np.savetxt(path, np.random.default_rng(seed).random((80, 3)))
     widget = dock()
-    widget.runs.run.value, widget.mask.value = runs[0], grey
-    widget.runs.more.value, widget.runs.confounds.value = [runs[1]], tables
+    widget.runs.run.value, widget.mask.value = runs[1], grey
+    widget.runs.more.value, widget.runs.confounds.value = [runs[0]], tables[::-1]
+    assert "run1 with a.txt\nrun2 with b.txt" in widget.found.value
     fill(widget, mask_threshold="0.6")
     press(widget, "Run")
     expected = cluster(

@@ -227,7 +227,8 @@ def dmon_partition(
         raise InputError(f"Give one row of finite features for each of {edges.shape[0]} nodes.")
     if not 1 <= n_clusters <= len(values):
         raise InputError(f"n_clusters must be from 1 to {len(values)}, the number of nodes.")
-    target = choose_device(device)
+    # Apple's backend lacks the sparse products.
+    target = choose_device("cpu" if device == "auto" and not torch.cuda.is_available() else device)
     graph = torch.sparse_coo_tensor(
         torch.tensor(np.array(edges.coords)),
         edges.data.astype(np.float32),

@@ -67,7 +67,10 @@ def train_assignment(
         for array in (rows, sizes, centred, scale @ (touching @ (scale @ centred)))
     )
     random = np.random.default_rng(training.seed)
-    units = min(len(rows), 3 * n_clusters, n_clusters + max(64, n_clusters))
+    units = min(len(rows), 3 * n_clusters, n_clusters + max(64, n_clusters // 4))
+    # A batch must hold a few items of each unit. Where that makes it larger, there are fewer.
+    size = min(len(rows), max(_BATCH, 4 * units))
+    total = max(2, training.steps * _BATCH // max(size, _BATCH))
     encoder = Encoder(rows.shape[1], 2 * rows.shape[1], units)
     encoder.seed(training.seed)
     encoder.to(training.device)
@@ -78,8 +81,8 @@ def train_assignment(
     def fit(steps: range) -> None:
         optimizer = Adam(encoder)
         for step in steps:
-            progress("Training DMoN", step / training.steps)
-            drawn = random.choice(len(rows), min(len(rows), max(_BATCH, 4 * units)), replace=False)
+            progress("Training DMoN", step / total)
+            drawn = random.choice(len(rows), size, replace=False)
             batch = torch.as_tensor(drawn, device=training.device)
             # Without a floor, tiny probabilities become denormal floats and stall the CPU.
             logits = encoder(x[batch], propagated[batch])
@@ -87,14 +90,14 @@ def train_assignment(
             loss = implicit_loss(
                 assignment, graph[batch], weight[batch], training.weights, training.normalized
             )
-            optimizer.step(loss, _LEARNING_RATE * (1 - step / training.steps))
+            optimizer.step(loss, _LEARNING_RATE * (1 - step / total))
 
     def assign() -> np.ndarray:
         with torch.no_grad():
             blocks = zip(x.split(16384), propagated.split(16384), strict=True)
             return torch.cat([encoder(*block).argmax(1) for block in blocks]).cpu().numpy()
 
-    fit(range(training.steps // 2))
+    fit(range(total // 2))
     used, labels = np.unique(assign(), return_inverse=True)
     if len(used) > n_clusters:
         totals = np.bincount(labels, sizes)
@@ -107,7 +110,7 @@ def train_assignment(
         spare = np.setdiff1d(np.arange(units), used)[: n_clusters - len(used)]
         mixing = np.eye(units, dtype=np.float32)[np.concatenate([used, spare])]
     _mix_units(encoder.output, torch.as_tensor(mixing, device=training.device))
-    fit(range(training.steps // 2, training.steps))
+    fit(range(total // 2, total))
     return assign()
 
 

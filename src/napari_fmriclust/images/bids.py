@@ -26,6 +26,16 @@ def entities(name: str) -> dict[str, str]:
     return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=_|\.|$)", name))
 
 
+def differing_entity(first: str, second: str) -> str | None:
+    """What two BIDS names show to be different scans, if anything."""
+    ours, theirs = entities(first), entities(second)
+    words = {"sub": "participant", "ses": "session", "task": "task", "run": "run"}
+    for key in words:
+        if key in ours and key in theirs and ours[key].lstrip("0") != theirs[key].lstrip("0"):
+            return words[key]
+    return None
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())

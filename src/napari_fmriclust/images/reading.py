@@ -85,6 +85,8 @@ def _load(path: Path) -> Any:
         raise InputError(f"There is no file {path}.")
     try:
         return nib.load(path)
+    except ModuleNotFoundError as error:
+        raise InputError(f"Reading {path.name} needs the package {error.name}.") from error
     except Exception as error:  # each of nibabel's formats raises errors of its own
         reason = " ".join(str(error).split()).rstrip(".")
         raise InputError(

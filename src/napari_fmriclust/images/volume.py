@@ -112,6 +112,7 @@ class FileVolume(Volume):
         if self.n_frames == 1:
             [flat] = self.frames()
             return flat.reshape(self.grid.shape, order="F")
+        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
         with self._lock, self._damage_explained():
             # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
             self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)

@@ -38,7 +38,9 @@ class Network(Options):
         "Weight of the loss against collapse. Unset: 0, or 0.1 with the paper's loss.",
         ge=0,
     )
-    steps: int = option(300, "Training steps", "Mini-batches to train on.", ge=2, le=100_000)
+    steps: int = option(
+        300, "Training steps", "Mini-batches of 2,048 to train on.", ge=2, le=100_000
+    )
     border_passes: bool = option(
         True, "Border passes", "After training, settle the borders on the unsmoothed series."
     )
@@ -97,8 +99,9 @@ def describe_training(settings: DMoNSettings) -> str:
     loss = "the size-normalised" if settings.loss == "normalized" else "the paper's"
     items = "small regions of alike voxels" if settings.contiguous else "voxels"
     sentences = [
-        f"A DMoN network (Tsitsulin et al., 2023) was trained for {settings.steps} steps to assign "
-        f"{items} to {settings.n_clusters} clusters, on {loss} modularity loss (weight "
+        f"A DMoN network (Tsitsulin et al., 2023) was trained to assign "
+        f"{items} to {settings.n_clusters} clusters, for the equivalent of {settings.steps} steps "
+        f"of up to 2,048, on {loss} modularity loss (weight "
         f"{spectral:g}; orthogonality {orthogonality:g}; cluster {cluster:g}).",
         *[BORDERS] * settings.border_passes,
         *[PIECES] * settings.contiguous,

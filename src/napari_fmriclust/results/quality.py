@@ -25,6 +25,7 @@ _RELIABLE, _WEAK = 0.4, 0.1
 @dataclass(frozen=True)
 class Quality:
     method: str  # that clustered the halves and the noise
+    fitted: bool  # whether the map was made from these frames
     reliability: float  # ARI between the maps of the two halves
     noise_reliability: float
     cluster_reliability: np.ndarray  # Dice between each cluster's matches in the two halves
@@ -45,6 +46,12 @@ class Quality:
             else "unreliable"
         )
 
+    @property
+    def headline(self) -> str:
+        """A split-half test says nothing of an atlas itself, only of its grain on this run."""
+        subject = "The map is" if self.fitted else "Maps of as many clusters from this run are"
+        return f"{subject} {self.verdict}."
+
     def rows(self) -> list[tuple[str, float, str, float]]:
         """Each figure's name and value, then those of its baseline."""
         dice = float(np.nanmean(self.cluster_reliability))
@@ -59,7 +66,7 @@ class Quality:
         lines = [
             f"{name} {value:.3f} ({other} {base:.3f})" for name, value, other, base in self.rows()
         ]
-        return "\n".join([f"The map is {self.verdict}.", *lines])
+        return "\n".join([self.headline, *lines])
 
 
 def assess(
@@ -91,6 +98,7 @@ def assess(
     noise_maps = [clustered(half, step) for step, half in enumerate(noise.halves(), 3)]
     return Quality(
         method.name,
+        fitted,
         Overlap(*maps).ari(),
         Overlap(*noise_maps).ari(),
         _cluster_reliability(labels, maps, len(scores.sizes)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from ..errors import InputError
 from ..images.bids import read_json
 from ..images.space import Space
 from ..signals.series import RunReport
+from ..signals.tables import Table, read_table
 
 FORMAT_VERSION = 1
 _SCORES = ("modularity", "homogeneity", "anmi")
@@ -40,7 +42,7 @@ class Record(BaseModel):
     batch_key: str | None = None
     mask_file: FileName | None = None
     agreement_file: FileName | None = None
-    confounds_files: list[FileName] = []
+    confounds_files: dict[FileName, str] = {}  # each copy, with the name that it was given under
 
     def write(self, path: Path, *, only_given: bool = False) -> None:
         always = {"format_version", "package", "version"}
@@ -51,6 +53,10 @@ class Record(BaseModel):
         """This record for labels that have changed since, so that its scores no longer hold."""
         figures = {key: value for key, value in self.figures.items() if key not in _SCORES}
         return self.model_copy(update={"figures": figures, "splits": [], **changes})
+
+    def read_confounds(self, folder: Path) -> list[Table]:
+        copies = self.confounds_files.items()
+        return [replace(read_table(folder / copy), name=name) for copy, name in copies]
 
     @property
     def companion_files(self) -> list[str]:

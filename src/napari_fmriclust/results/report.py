@@ -35,7 +35,6 @@ class Findings:
     runs: Sequence[RunReport]
     settings: Settings
     quality: Quality | None
-    fitted: bool
     sweep: Sweep | None
 
 

@@ -18,7 +18,7 @@ from ..methods import METHODS
 from ..settings import Cleaning, Options, Settings
 from ..signals.masking import read_mask
 from ..signals.preparation import Inputs
-from ..signals.tables import Table, read_table
+from ..signals.tables import Table
 from .record import Record, read_record
 
 
@@ -49,6 +49,9 @@ class SettingsFile:
             mask.grid = replace(mask.grid, space=self.record.space)
         return mask
 
+    def confounds(self, runs: Sequence[Volume]) -> list[Table]:
+        return confounds_for(self.record, self.record.read_confounds(self.path.parent), runs)
+
     def complete(self, inputs: Inputs) -> Inputs:
         """Add the mask and the confounds that the settings were used with, if none are given."""
         mask, tables = inputs.mask, inputs.confounds
@@ -61,8 +64,7 @@ class SettingsFile:
                     f"which may not fit {run.name}; give a mask."
                 )
         if not tables and self.record.confounds_files:
-            stored = [read_table(self.path.with_name(name)) for name in self.record.confounds_files]
-            tables = confounds_for(self.record, stored, inputs.runs)
+            tables = self.confounds(inputs.runs)
             found = inputs.companions(Cleaning.among(self.record.settings))
             if not tables and not all(files.confounds for files in found):
                 raise InputError(

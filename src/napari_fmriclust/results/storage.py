@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from ..images.labels import read_labels
 from ..images.reading import ImageLike, open_volume
 from ..images.volume import Volume
 from ..images.writing import Writer, check_targets, write_together
-from ..signals.tables import read_table, read_text
+from ..signals.tables import read_text
 from .parcellation import Parcellation
 from .record import Record, read_record
 from .tsv import read_tsv, write_tsv
@@ -52,7 +53,7 @@ def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
     record = parcellation.record.model_copy(
         update={"labels_checksum": parcellation.checksum, "space": grid.space}
     )
-    record.mask_file, record.agreement_file, record.confounds_files = None, None, []
+    record.mask_file, record.agreement_file, record.confounds_files = None, None, {}
     files: dict[Path, Writer] = {}
 
     def add(suffix: str, write: Writer) -> str:
@@ -67,10 +68,12 @@ def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
         record.agreement_file = add("agreement.nii.gz", agreement.to_filename)
     for number, table in enumerate(parcellation.confounds, 1):
         write = partial(write_tsv, header=table.columns, rows=table.values.tolist())
-        record.confounds_files.append(add(f"confounds{number}.tsv", write))
+        record.confounds_files[add(f"confounds{number}.tsv", write)] = table.name
     check_output(path, parcellation.inputs, overwrite, files)
 
-    earlier = read_record(beside(path, ".json"))
+    earlier = None
+    with suppress(InputError):  # a damaged record can be replaced too
+        earlier = read_record(beside(path, ".json"))
     rows = [
         (*cluster[:4], *(round(position, 2) for position in cluster.centre))
         for cluster in parcellation.clusters()
@@ -90,7 +93,7 @@ def save(parcellation: Parcellation, path: Path, overwrite: bool) -> list[Path]:
             and stale.resolve() not in protected
         ):
             stale.unlink(missing_ok=True)
-    return list(reversed(files))
+    return [path, beside(path, ".json"), beside(path, ".tsv"), *list(files)[:-3]]
 
 
 def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcellation:
@@ -142,7 +145,7 @@ def from_volume(volume: Volume, labels: np.ndarray) -> Parcellation:
         colors=colors,
         agreement=stored(record.agreement_file),
         mask=stored(record.mask_file),
-        confounds=[read_table(table) for table in tables] if all(map(Path.is_file, tables)) else [],
+        confounds=record.read_confounds(path.parent) if all(map(Path.is_file, tables)) else [],
         inputs=[],
     )
 

@@ -30,8 +30,13 @@ class Confounds:
     description: str = ""
 
 
-def choose_confounds(table: Table | None, n_frames: int, settings: Cleaning) -> Confounds:
-    """nilearn's scrubbing strategy for an fMRIPrep table, and every column of any other."""
+def choose_confounds(
+    table: Table | None, n_frames: int, settings: Cleaning, found: bool = False
+) -> Confounds:
+    """nilearn's scrubbing strategy for an fMRIPrep table, and every column of any other.
+
+    A table that was `found` beside the run must be fMRIPrep's.
+    """
     if table is None:
         if settings.fd_threshold or settings.motion_format:
             raise InputError("Censoring by displacement needs a confounds table with the motion.")
@@ -45,8 +50,11 @@ def choose_confounds(table: Table | None, n_frames: int, settings: Cleaning) -> 
     displacement = _displacement(table, settings) if limit else None
     censored = np.zeros(n_frames, bool) if displacement is None else displacement > limit
     scrubbing = "" if displacement is None else f"displacement over {limit:g} mm"
-    if not named.keys() >= {*_EXPANDED, _DISPLACEMENT}:
-        wanted = [name != _DISPLACEMENT for name in table.columns] if table.columns else slice(None)
+    missing = sorted({*_EXPANDED, _DISPLACEMENT} - named.keys())
+    if found and missing:
+        raise InputError(f"{table.name} has no {missing[0]} column; give the confounds to use.")
+    if missing or not (found or "std_dvars" in named):
+        wanted = [name != _DISPLACEMENT for name in table.keys] if table.columns else slice(None)
         regressors = table.values[:, wanted]
         regressors = regressors[:, ~np.isnan(regressors).all(axis=0)]
         what = f"{regressors.shape[1]} confound columns"

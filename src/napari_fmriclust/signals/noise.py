@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft
 
+from ..memory import require_memory
 from ..progress import Progress, silent
 from .series import Series
 from .smoothing import crop
@@ -52,6 +53,7 @@ class NoiseModel:
         return float(fft.irfftn(self._spatial * self._power(pattern), self.shape).flat[0])
 
     def simulate(self, seed: int, progress: Progress = silent) -> Series:
+        require_memory(self.series.n_bytes, "Simulating noise")
         random = np.random.default_rng(seed)
         values = np.empty_like(self.series.values)
         amplitude = np.sqrt(self._spatial)

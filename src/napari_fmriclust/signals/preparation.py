@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..images.bids import Companions, find_companions
+from ..images.bids import Companions, differing_entity, find_companions
 from ..images.grid import require_one_grid
 from ..images.reading import ImageLike, open_volume
 from ..images.volume import Volume
@@ -62,6 +62,9 @@ class Inputs:
             raise InputError(
                 f"Give one confounds table for each run, not {len(tables)} for {len(runs)}."
             )
+        for run, table in zip(runs, tables, strict=False):
+            if key := differing_entity(run.name, table.name):
+                raise InputError(f"{table.name} is of another {key} than {run.name}.")
         return cls(runs, None if mask is None else open_volume(mask), tables)
 
     def paths(self) -> list[Path]:
@@ -125,12 +128,13 @@ def prepare(
 
 def _plan(run: Volume, table: Table | None, found: Companions, settings: Cleaning) -> _Plan:
     notes = list(run.notes)
-    if table is None and found.confounds:
+    given = table is not None
+    if not given and found.confounds:
         if found.denoised:
             notes.append(f"{run.name} is already denoised, so its confounds were not used again.")
         else:
             table = read_table(found.confounds)
-    confounds = choose_confounds(table, run.n_frames, settings)
+    confounds = choose_confounds(table, run.n_frames, settings, found=not given)
     kept = ~confounds.censored
     kept[: settings.drop_first] = False
     timing = find_timing(run, settings.t_r)

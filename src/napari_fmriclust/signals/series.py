@@ -12,6 +12,7 @@ from nibabel.affines import apply_affine
 
 from ..errors import InputError
 from ..images.grid import Grid
+from ..memory import require_memory
 
 # Beside the series: components, the neighbour table and the methods' own arrays.
 _WORKING_BYTES_PER_VOXEL = 2500
@@ -111,6 +112,7 @@ class Series:
 
     def halves(self) -> tuple[Series, Series]:
         """The earlier and the later half of the frames."""
+        require_memory(self.n_bytes, "Splitting the frames in half")
         first, second = np.array_split(self.values, 2)
         return self.with_values(first.copy()), self.with_values(second.copy())
 

@@ -13,6 +13,8 @@ import numpy as np
 
 from ..errors import InputError
 
+# A line that starts with #, unless that is a spreadsheet's error value.
+_COMMENT = r"\s*#(?!N/A|[A-Z/0]+[!?])"
 _MISSING = {"", "n/a", "na", "nan", "#n/a"}
 
 
@@ -24,7 +26,12 @@ class Table:
     path: Path | None = None
 
     def named(self) -> dict[str, np.ndarray]:
-        return dict(zip(self.columns or [], self.values.T, strict=False))
+        return dict(zip(self.keys, self.values.T, strict=False))
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns' names as fMRIPrep would spell them."""
+        return [re.sub(r"[\s.-]+", "_", name.strip().lower()) for name in self.columns or []]
 
 
 def as_table(source: Any) -> Table:
@@ -55,7 +62,7 @@ def read_table(path: Path) -> Table:
     lines = {
         number: line
         for number, line in enumerate(read_text(path).splitlines(), 1)
-        if line.strip(" \t,;\x1a") and not re.match(r"\s*#(?!N/A)", line)
+        if line.strip(" \t,;\x1a") and not re.match(_COMMENT, line)
     }
     if len(lines) < 2:
         raise InputError(f"{path.name} needs one row for each frame, and has {len(lines)}.")

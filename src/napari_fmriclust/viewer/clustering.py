@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +22,9 @@ from ..methods.consensus import CombineSettings
 from ..pipeline import Job
 from ..progress import Progress
 from ..results.parcellation import Parcellation
-from ..results.settings_file import SettingsFile, confounds_for, save_settings
+from ..results.settings_file import SettingsFile, save_settings
 from ..results.storage import beside
 from ..signals.smoothing import default_fwhm
-from ..signals.tables import read_table
 from ..signals.timing import find_timing
 from .form import Form
 from .jobs import CACHE, Jobs, text_label
@@ -86,7 +86,7 @@ class ClusteringWidget(Container):
         self.extend([self.basics, self.found, self.jobs])
         self.fold = QCollapsible()
         area = scrolling(folded)
-        area.setMinimumHeight(100)
+        area.setMinimumHeight(200)
         area.setMaximumHeight(300)
         self.fold.addWidget(area)
         for layout in filter(None, (self.fold.layout(), self.fold.content().layout())):
@@ -101,7 +101,13 @@ class ClusteringWidget(Container):
         self.jobs.run_button.clicked.connect(lambda: self.jobs.attempt(self._start))
         self.load_button.clicked.connect(lambda: self.jobs.attempt(self._load_settings))
         self.save_button.clicked.connect(lambda: self.jobs.attempt(self._save_settings))
-        for choice in self.runs.run, self.runs.time_axis, self.mask, self.runs.confounds:
+        for choice in (
+            self.runs.run,
+            self.runs.time_axis,
+            self.mask,
+            self.runs.more,
+            self.runs.confounds,
+        ):
             choice.changed.connect(self._describe)
         orient(napari_viewer)
         watch_layers(napari_viewer, self._on_layers)
@@ -153,6 +159,12 @@ class ClusteringWidget(Container):
         }
         if any(found.values()):
             lines.append(f"Using fMRIPrep's {', '.join(name for name in found if found[name])}.")
+        pairs = zip(self.runs.sources(), self.runs.tables() or [], strict=False)
+        paired = [f"{source.name} with {table.name}" for source, table in pairs]
+        lines += paired[:2] + [f"and {len(paired) - 2} more (hover to see them)"] * (
+            len(paired) > 2
+        )
+        self.found.tooltip = "".join(f"<p>{html.escape(pair)}</p>" for pair in paired)
         if files.denoised:
             lines.append("The run is already denoised.")
         self.found.value = "\n".join(lines)
@@ -167,13 +179,7 @@ class ClusteringWidget(Container):
             load_libraries(progress, torch=settings.trains_a_network, nilearn=filtering)
             inputs = open_inputs()
             if restored and not inputs.confounds:
-                stored = [
-                    read_table(restored.path.with_name(name))
-                    for name in restored.record.confounds_files
-                ]
-                inputs = replace(
-                    inputs, confounds=confounds_for(restored.record, stored, inputs.runs)
-                )
+                inputs = replace(inputs, confounds=restored.confounds(inputs.runs))
             result = Job(inputs, method, settings).run(progress, CACHE)
             return result, result_layers(result, run.placement_for_results(), method.name)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -69,6 +70,7 @@ class Jobs(Container):
         self.bar.visible = False
         self.controls: list[Any] = [self.run_button.native]  # disabled while a job runs
         self._job: _Job | None = None
+        self._next_report = 0.0
         self._steps: deque[Iterator[None]] = deque()
         self._timer = QTimer(self.native)
         self._timer.timeout.connect(self._poll)
@@ -126,7 +128,9 @@ class Jobs(Container):
             self._job = None
             self.status.value = ""
             self.attempt(lambda: self._show(job.outcome.result()))
-        else:
+        elif time.monotonic() > self._next_report:
+            # Each repaint takes a core from the worker for a moment.
+            self._next_report = time.monotonic() + 0.3
             stage, fraction = job.state
             self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
         if self.cancel_button.enabled and not self.busy:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -85,7 +86,7 @@ class RunPicker:
         self.confounds = FileEdit(
             mode=FileDialogMode.EXISTING_FILES,
             label="Confounds",
-            tooltip="One table for each run: the BOLD run's, then the joined runs' as listed.",
+            tooltip="One table for each run. Both are paired in the order of their paths.",
         )
         self.confounds.choose_btn.text = "…"
         self.confounds.line_edit.min_width = 60
@@ -125,11 +126,12 @@ class RunPicker:
         for layer in self.run.value, *joined:
             if known_time_axis(layer) is None and self.time_axis.value is None:
                 raise InputError(f"Choose {layer.name} as the run, and say which axis is time.")
-        return [Source(layer, self.time_axis.value) for layer in (self.run.value, *joined)]
+        sources = [Source(layer, self.time_axis.value) for layer in (self.run.value, *joined)]
+        return sorted(sources, key=lambda source: _naturally(source.path or source.name))
 
     def tables(self) -> list[Any] | None:
         paths: Any = self.confounds.value
-        return list(paths) if self.confounds.line_edit.value.strip() else None
+        return sorted(paths, key=_naturally) if self.confounds.line_edit.value.strip() else None
 
     def opener(self, mask: Any = None) -> tuple[Source, Callable[[], Inputs]]:
         """The first run, and a function for a worker that opens all that is chosen now."""
@@ -138,6 +140,11 @@ class RunPicker:
         return runs[0], lambda: Inputs.open(
             [run.run() for run in runs], masking.image(runs[0]) if masking else None, tables
         )
+
+
+def _naturally(path: object) -> str:
+    """A key by which run-2 comes before run-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), str(path).lower())
 
 
 class WeightedMaps(Container):

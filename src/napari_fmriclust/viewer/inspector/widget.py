@@ -166,7 +166,8 @@ class InspectorWidget(Container):
         if subject and (
             subject.layer is not self.map.value
             or self.runs.run.value is None
-            or subject.run.layer_id != self.runs.run.value.unique_id
+            or subject.run.layer_id
+            not in [layer.unique_id for layer in (self.runs.run.value, *self.runs.more.value)]
         ):
             self._adopt(None)
         self._join_the_maps_runs()

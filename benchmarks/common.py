@@ -1,0 +1,77 @@
+"""The data sets, and ways to measure and to print."""
+
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PHANTOMS = {
+    "phantom-7": "",
+    "phantom-17": "--networks 17 --seed 1",
+    "phantom-2mm": "--mm 2 --frames 300",
+    "phantom-600": "--mm 2 --frames 600",
+    "phantom-1200": "--mm 2 --frames 1200",
+}
+# A child's peak memory starts from its parent's, so a small process stands in between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
+"""
+
+
+@dataclass
+class Case:
+    bold: Path
+    mask: Path
+    networks: Path
+    parcels: Path | None = None
+
+
+@dataclass
+class Data:
+    folder: Path
+    work: Path
+
+    def case(self, name):
+        if name == "rest":
+            yeo = next((self.folder / "atlases").glob("Yeo-7-*"))
+            return Case(
+                self.folder / "rest/rest_bold.nii.gz", self.folder / "rest/mask.nii.gz", yeo
+            )
+        made = self.work / name
+        if not (made / "run-1_bold.nii.gz").exists():
+            script = [sys.executable, self.folder.parent / "phantom.py", made]
+            subprocess.run(
+                [*script, *PHANTOMS[name].split()], check=True, stdout=subprocess.DEVNULL
+            )
+        return Case(
+            *(made / f"{part}.nii.gz" for part in ("run-1_bold", "mask", "networks", "parcels"))
+        )
+
+
+def process(*arguments, repeats=1):
+    """The median seconds, and peak GB, of a whole Python process."""
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    runs = [tuple(map(float, subprocess.check_output(command).split())) for _ in range(repeats)]
+    return sorted(runs)[repeats // 2]
+
+
+def timed(function, *arguments, **options):
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
+
+
+def table(title, *header):
+    print(f"\n### {title}\n")
+    row(*header)
+    print("|" + "---|" * len(header))
+
+
+def row(*cells):
+    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("| " + " | ".join(texts) + " |", flush=True)

@@ -1,0 +1,66 @@
+"""What researchers use today. `peers.py METHOD K BOLD MASK OUT` is a whole nilearn run."""
+
+import random
+import sys
+import warnings
+
+import nibabel as nib
+import numpy as np
+
+
+def nilearn_map(method, count, bold, mask, fwhm=4.0, standardize="zscore_sample", seed=0):
+    from nilearn.regions import Parcellations
+
+    model = Parcellations(
+        method,
+        count,
+        mask=mask,
+        smoothing_fwhm=fwhm or None,
+        standardize=standardize,
+        detrend=True,
+        random_state=seed,
+    )
+    return model.fit(bold).labels_img_
+
+
+def cleaned(bold, mask, fwhm):
+    """Voxels x frames: smoothed, detrended and standardised by nilearn."""
+    from nilearn.maskers import NiftiMasker
+
+    masker = NiftiMasker(
+        mask, smoothing_fwhm=fwhm or None, detrend=True, standardize="zscore_sample"
+    )
+    return np.ascontiguousarray(masker.fit_transform(bold).T, np.float32)
+
+
+def kmeans(series, count, seed):
+    from sklearn.cluster import KMeans
+
+    return KMeans(count, n_init=5, random_state=seed).fit_predict(series)
+
+
+def ward(series, count, mask):
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.neighbors import radius_neighbors_graph
+
+    touching = radius_neighbors_graph(np.argwhere(np.asarray(nib.load(mask).dataobj)), 1.8)
+    return AgglomerativeClustering(count, connectivity=touching).fit_predict(series)
+
+
+def leiden(series, resolutions):
+    """A map for each resolution, on the graph of 15 nearest neighbours."""
+    import igraph
+    from sklearn.neighbors import kneighbors_graph
+
+    graph = igraph.Graph(np.transpose(kneighbors_graph(series, 15).nonzero()).tolist()).simplify()
+    random.seed(0)
+    return [
+        np.array(graph.community_leiden("modularity", resolution=each).membership)
+        for each in resolutions
+    ]
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    name, clusters, run, grey, out = sys.argv[1:]
+    nilearn_map(name, int(clusters), run, grey).to_filename(out)
