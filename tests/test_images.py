@@ -194,6 +194,13 @@ def test_damaged_and_misnamed_files(tmp_path, name, spoil):
         cluster(tmp_path / name)
 
 
+def test_file_replaced_after_it_was_opened(run_file):
+    opened = open_volume(run_file)
+    save(blocks(frames=90)[0], run_file)
+    with pytest.raises(InputError, match="changed on disk"):
+        cluster(opened)
+
+
 def test_job_too_large_is_refused_from_its_header(tmp_path):
     header = blocks()[0].header
     header.set_data_shape((900, 900, 900, 9000))

@@ -2,7 +2,7 @@ from . import algorithms as algorithms
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .group import combine as combine
-from .group import individualize as individualize
+from .individual import individualize as individualize
 from .inspection import Inspection as Inspection
 from .inspection import inspect as inspect
 from .pipeline import cluster as cluster

@@ -1,4 +1,4 @@
-"""From many maps to one, and from a group's map back to one person's."""
+"""From many maps to one."""
 
 from __future__ import annotations
 
@@ -9,24 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from .algorithms.consensus import checked_weights, search_consensus
+from .algorithms.contiguity import make_contiguous
+from .algorithms.labels import number_by_size
+from .algorithms.lattice import neighbour_table
+from .algorithms.voxels import Voxels
 from .errors import InputError
-from .images.grid import Grid, require_one_grid, require_same_space
-from .images.reading import ImageLike
+from .images.grid import Grid, require_one_grid
 from .memory import require_memory
-from .methods.base import Clustering
 from .methods.consensus import CombineSettings, as_clustering
-from .pipeline import Runs, SettingsPath, finish, resolve
-from .progress import Progress, reporting, silent
+from .methods.features import on_large_islands
+from .progress import Progress, reporting
 from .results.parcellation import Parcellation
 from .results.record import Record
-from .results.settings_file import SettingsFile
 from .results.storage import MapLike, load
-from .settings import Settings, Shape
-from .signals.cache import SeriesCache
-from .signals.preparation import Inputs, prepare
-
-# An atlas is blurred by this share of its extent: about 10 mm FWHM for a human brain.
-_ATLAS_BLUR = 0.055
+from .settings import Shape
 
 
 def combine(
@@ -41,8 +38,6 @@ def combine(
     The result has as many clusters as the input that agrees best with the rest, and an agreement
     map. `options` are `contiguous`, `min_island`, `max_iter`, `window` and `seed`.
     """
-    from .algorithms.consensus import checked_weights, search_consensus
-    from .algorithms.labels import number_by_size
 
     settings = CombineSettings.checked(**options)
     if isinstance(maps, str) or len(maps) < 2:
@@ -52,9 +47,6 @@ def combine(
         grid, mask, labelings, paths = _stack(maps, weights, report)
         constrain, islands = None, 0
         if settings.contiguous:
-            from .algorithms.lattice import neighbour_table
-            from .methods.features import on_large_islands
-
             large = on_large_islands(neighbour_table(mask), settings.min_island, len(labelings))
             mask[mask], labelings, islands = large, labelings[large], int((~large).sum())
             constrain = _connecting(mask, labelings, weights, settings)
@@ -106,7 +98,7 @@ def _stack(
         support = support + weight * inside
         compact = np.unique(labels[inside], return_inverse=True)[1]
         packed.append((np.packbits(inside), compact.astype(np.min_scalar_type(compact.max()))))
-        paths += [*each.inputs, *([Path(source)] if isinstance(source, str | Path) else [])]
+        paths += each.as_input
         subjects.add(each.grid.space.subject)
     mask = support >= weights.sum() / 2 * (1 - 1e-12)
     if not mask.any():
@@ -129,10 +121,6 @@ def _connecting(
 
     Voxels get a random vector for each of their labels, so those labelled alike lie close.
     """
-    from .algorithms.contiguity import make_contiguous
-    from .algorithms.lattice import neighbour_table
-    from .algorithms.voxels import Voxels
-    from .methods.features import on_large_islands
 
     random, rows = np.random.default_rng(settings.seed), np.zeros((len(labelings), 32), np.float32)
     for labels, weight in zip(labelings.T, weights, strict=True):
@@ -145,72 +133,3 @@ def _connecting(
         return make_contiguous(voxels, start, count), voxels.neighbours
 
     return constrain
-
-
-def individualize(
-    bold: Runs,
-    atlas: MapLike,
-    *,
-    mask: ImageLike | None = None,
-    confounds: Any = None,
-    settings: SettingsPath = None,
-    progress: Progress | bool = True,
-    **options: Any,
-) -> Parcellation:
-    """Move an atlas's borders to fit one person's runs, keeping its numbers, names and colours.
-
-    The atlas may be on any grid of the runs' space. Other arguments are those of `cluster`.
-    """
-    stored = SettingsFile.read(Path(settings)) if settings else None
-    inputs = Inputs.open(bold, mask, confounds)
-    checked = resolve(Settings, stored, options)
-    with reporting(progress) as report:
-        result = refine_atlas(
-            stored.complete(inputs) if stored else inputs, load(atlas), checked, report
-        )
-    return (
-        replace(result, inputs=[*result.inputs, Path(atlas)])
-        if isinstance(atlas, str | Path)
-        else result
-    )
-
-
-def refine_atlas(
-    inputs: Inputs,
-    atlas: Parcellation,
-    settings: Settings,
-    progress: Progress = silent,
-    cache: SeriesCache | None = None,
-) -> Parcellation:
-    from .algorithms.adaptation import adapt, atlas_prior
-    from .methods.features import voxels_of
-    from .signals.smoothing import smooth
-
-    run = inputs.runs[0]
-    require_same_space(run.name, run.grid, atlas.title, atlas.grid)
-    series = prepare(inputs, settings, progress, cache)
-    given = series.sample(atlas.grid.resample(atlas.labels, series.grid))
-    if not given.any():
-        raise InputError(f"{atlas.title} labels no voxel of the mask of {run.name}.")
-    series = series.restricted(given > 0)
-    numbers, start = np.unique(given[given > 0], return_inverse=True)
-    settings = Settings.among({**dict(settings), "n_clusters": len(numbers)})
-    sides = series.grid.ras.voxel_size
-    reach = _ATLAS_BLUR * (np.ptp(series.positions, axis=0).max() + sides.max())
-    prior = atlas_prior(start, lambda maps: smooth(maps, series.mask, sides, reach, progress))
-    labels = adapt(
-        voxels_of(series, settings, progress), start, prior, settings.contiguous, progress
-    )
-    description = (
-        f"The borders of an atlas of {len(numbers)} clusters were moved to fit these series, under "
-        "size-normalised modularity (the k-means objective) with bonuses for agreeing with a "
-        "voxel's 26 neighbours and with the atlas."
-    )
-    found = Clustering(labels, description, figures={"relabelled": float((labels != start).mean())})
-    if absent := len(np.setdiff1d(atlas.labels, [0, *numbers])):
-        found.notes.append(f"{absent} of the atlas's clusters lie outside the mask.")
-    result = finish("individualize", inputs, settings, series, found, numbers)
-    result.record.left_out["outside the atlas"] = int((given == 0).sum())
-    return replace(
-        result, names=atlas.names, colors=atlas.colors, inputs=result.inputs + atlas.inputs
-    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from .errors import InputError
 from .images.grid import require_same_space
 from .images.reading import ImageLike, open_volume
 from .images.volume import ArrayVolume, Volume
-from .images.writing import Writer, check_targets, write_together
+from .images.writing import check_targets
 from .methods import METHODS
 from .methods.features import neighbours_of
 from .pipeline import Job, Runs
@@ -24,18 +24,16 @@ from .progress import Progress, reporting, silent
 from .results import quality, sweep
 from .results.confidence import confidence
 from .results.parcellation import Cluster, Parcellation
+from .results.prose import frames_sentence
 from .results.scores import ClusterSums, standardized
 from .results.settings_file import confounds_for
 from .results.storage import MapLike, load
-from .results.tsv import write_tsv
 from .settings import MAX_CLUSTERS
 from .signals.cache import SeriesCache
 from .signals.masking import automatic_mask
 from .signals.preparation import Inputs, prepare
 from .signals.series import Series
 from .simulation import template
-
-EXPORTS = ("timeseries.tsv", "connectivity.tsv", "report.html")
 
 
 def inspect(
@@ -110,6 +108,11 @@ class Inspection:
         return [
             each._replace(name=name(each.label), color=color(each.label)) for each in self._measured
         ]
+
+    def summary(self) -> str:
+        """Which frames the figures rest on."""
+        other = bool(self.parcellation.record.runs) and not self.fitted
+        return "The map was made from other runs. " * other + frames_sentence(self.series.reports)
 
     @cached_property
     def connectivity(self) -> np.ndarray:
@@ -195,7 +198,8 @@ class Inspection:
 
         The slices are drawn over `anatomy`, or else the MNI template or the run itself.
         """
-        from .results.report import Findings, render
+        from .results.export import export_paths, write_findings
+        from .results.report import Findings
 
         targets = export_paths(Path(prefix))
         if anatomy is None and self.parcellation.grid.space.family == "MNI":
@@ -207,35 +211,18 @@ class Inspection:
         check_targets(targets, self.inputs.paths(), overwrite)
         if self.quality is None and self.settings.n_clusters > 1:
             self.assess(progress)
-        progress("Writing the report", 0)
-        clusters = self.clusters
-        names = _distinct([cluster.name for cluster in clusters], self.numbers)
-        page = render(
-            Findings(
-                self.parcellation,
-                clusters,
-                self.homogeneity,
-                self.time_series,
-                self.connectivity,
-                self.series.reports,
-                self.settings,
-                self.quality,
-                self.last_sweep,
-            ),
-            background,
-            progress,
+        findings = Findings(
+            self.parcellation,
+            self.clusters,
+            self.homogeneity,
+            self.time_series,
+            self.connectivity,
+            self.series.reports,
+            self.settings,
+            self.quality,
+            self.last_sweep,
         )
-        rows = (
-            [name, *row]
-            for name, row in zip(names, self.connectivity.astype(np.float32), strict=True)
-        )
-        writers: list[Writer] = [
-            partial(write_tsv, header=names, rows=self.time_series.astype(np.float32)),
-            partial(write_tsv, header=["name", *names], rows=rows),
-            lambda path: path.write_text(page, encoding="utf-8"),
-        ]
-        progress("Writing the report", 1)
-        write_together(dict(zip(targets, writers, strict=True)))
+        write_findings(targets, findings, background, progress)
         return targets
 
     def _require_two_clusters(self) -> None:
@@ -253,17 +240,5 @@ def inputs_of(parcellation: Parcellation, inputs: Inputs) -> Inputs:
     return replace(inputs, confounds=confounds_for(record, parcellation.confounds, inputs.runs))
 
 
-def export_paths(prefix: Path) -> list[Path]:
-    return [prefix.with_name(f"{prefix.name}_{suffix}") for suffix in EXPORTS]
-
-
 def _as_mask(inside: np.ndarray, run: Volume) -> Volume:
     return ArrayVolume(name="of the map", grid=run.grid, n_frames=1, array=inside[..., None])
-
-
-def _distinct(names: list[str], numbers: np.ndarray) -> list[str]:
-    """Column names must differ, so those that repeat gain their label."""
-    return [
-        f"{name} ({number})" if names.count(name) > 1 else name
-        for name, number in zip(names, numbers, strict=True)
-    ]

@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-fmriclust.modularity
       title: Cluster a run by modularity
-      python_name: napari_fmriclust.viewer.clustering:ModularityWidget
+      python_name: napari_fmriclust.viewer.widgets:ModularityWidget
     - id: napari-fmriclust.dmon
       title: Cluster a run by DMoN
-      python_name: napari_fmriclust.viewer.clustering:DMoNWidget
+      python_name: napari_fmriclust.viewer.widgets:DMoNWidget
     - id: napari-fmriclust.consensus
       title: Combine clusterings by consensus
-      python_name: napari_fmriclust.viewer.clustering:ConsensusWidget
+      python_name: napari_fmriclust.viewer.widgets:ConsensusWidget
     - id: napari-fmriclust.inspector
       title: Inspect a map
       python_name: napari_fmriclust.viewer.inspector:InspectorWidget

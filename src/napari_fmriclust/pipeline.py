@@ -22,6 +22,7 @@ from .settings import Options, Settings
 from .signals.cache import SeriesCache
 from .signals.preparation import Inputs, prepare
 from .signals.series import Series
+from .signals.smoothing import smoothing_for
 
 Runs = ImageLike | Sequence[ImageLike]
 Kind = TypeVar("Kind", bound=Options)
@@ -89,9 +90,7 @@ class Job:
         options: dict[str, Any],
     ) -> Job:
         """Check all that can be checked without reading the data."""
-        stored = SettingsFile.read(Path(settings)) if settings else None
-        chosen = find_method(method or (stored and stored.record.method) or "modularity")
-        checked = resolve(chosen.settings, stored, options)
+        chosen, checked, stored = choose(method, settings, options)
         inputs = Inputs.open(bold, mask, confounds)
         return cls(stored.complete(inputs) if stored else inputs, chosen, checked)
 
@@ -104,6 +103,15 @@ class Job:
         found = apply_method(self.method, series, self.settings, progress)
         progress("Scoring", 0)
         return finish(self.method.name, self.inputs, self.settings, series, found)
+
+
+def choose(
+    method: str | None, settings: SettingsPath, options: dict[str, Any]
+) -> tuple[Method, Settings, SettingsFile | None]:
+    """The method and its settings: as given, else as in the file, else the defaults."""
+    stored = SettingsFile.read(Path(settings)) if settings else None
+    chosen = find_method(method or (stored and stored.record.method) or "modularity")
+    return chosen, resolve(chosen.settings, stored, options), stored
 
 
 def resolve(kind: type[Kind], stored: SettingsFile | None, options: dict[str, Any]) -> Kind:
@@ -119,7 +127,7 @@ def finish(
     numbers: np.ndarray | None = None,
 ) -> Parcellation:
     """Score a clustering and put it on the run's grid, numbered from 1 or by `numbers`."""
-    from .methods.features import component_count, smoothing_of
+    from .methods.features import component_count
 
     scores = ClusterSums(series, found.labels)
     numbers = np.arange(1, len(scores.sizes) + 1) if numbers is None else numbers
@@ -135,7 +143,7 @@ def finish(
             "modularity": scores.modularity(),
             "homogeneity": scores.homogeneity(),
             "components": component_count(series, settings),
-            "smoothing_fwhm": smoothing_of(series, settings),
+            "smoothing_fwhm": smoothing_for(series.grid, settings),
             **found.figures,
         },
         description=found.description,

@@ -131,3 +131,17 @@ def test_atlas_with_huge_labels_keeps_its_names_and_colours(viewer, drop, tmp_pa
         "far",
         "#336699",
     )
+
+
+def test_naparis_own_layer_actions_work_on_our_layers(viewer, drop, dock, press):
+    from napari.layers import _layer_actions as actions
+
+    run = drop(blocks(affine=oblique())[0], "bold.nii")
+    actions._duplicate_layer(viewer.layers)
+    widget = dock()
+    assert widget.runs.run.value is not run and press(widget, "Run").startswith("7 clusters")
+    viewer.layers.selection.active = run
+    actions._project(viewer.layers, mode="mean")
+    np.testing.assert_allclose(viewer.layers[-1].data, np.asarray(run.data).mean(axis=0))
+    actions._convert_to_labels(viewer.layers)
+    assert isinstance(viewer.layers[-1], Labels)

@@ -16,7 +16,7 @@ def inspector(viewer, drop, dock, press):
     press(widget, "Run")
     viewer.window.remove_dock_widget(widget.native)
     made = dock("Cluster inspector")
-    assert press(made, "Inspect") == ""
+    assert "80 of 80 frames" in press(made, "Inspect")
     return made
 
 

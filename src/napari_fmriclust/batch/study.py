@@ -17,9 +17,7 @@ from ..errors import InputError
 from ..images.bids import entities, read_json
 from ..images.space import Space
 from ..images.writing import STAGING_PREFIX, check_targets, write_together
-from ..methods import find_method
-from ..pipeline import resolve
-from ..results.settings_file import SettingsFile
+from ..pipeline import choose
 from ..results.storage import load
 from ..results.tsv import read_tsv, write_tsv
 from .discovery import Subject, file_name
@@ -56,9 +54,8 @@ class Study:
         reliability: bool,
         overwrite: bool,
     ) -> Study:
-        stored = SettingsFile.read(settings) if settings else None
-        chosen = find_method(method or (stored and stored.record.method) or "modularity")
-        values = resolve(chosen.settings, stored, options).model_dump()
+        chosen, checked, stored = choose(method, settings, options)
+        values = checked.model_dump()
         description = folder / "dataset_description.json"
         theirs = description.exists() and read_json(description).get("Name") != _DESCRIPTION["Name"]
         if theirs or folder.resolve() == derivatives.resolve():

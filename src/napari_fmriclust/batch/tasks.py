@@ -11,8 +11,9 @@ from typing import Any
 
 from .. import __version__
 from ..errors import InputError
-from ..group import combine, refine_atlas
+from ..group import combine
 from ..images.bids import sidecars
+from ..individual import refine_atlas
 from ..methods import find_method
 from ..methods.applying import apply_method
 from ..pipeline import Job, resolve

@@ -103,7 +103,7 @@ def compare(arguments: Namespace) -> None:
 
 
 def inspect(arguments: Namespace) -> None:
-    from ..inspection import export_paths
+    from ..results.export import export_paths
 
     prefix = arguments.output
     confidence = prefix.with_name(f"{prefix.name}_confidence.nii.gz")
@@ -137,7 +137,7 @@ def inspect(arguments: Namespace) -> None:
         )
         if sure is not None:
             write_together({confidence: inspection.series.grid.image(sure).to_filename})
-    for findings in filter(None, (inspection.last_sweep, inspection.quality)):
+    for findings in filter(None, (inspection.summary(), inspection.last_sweep, inspection.quality)):
         print(findings)
     _announce(targets)
 

@@ -49,6 +49,9 @@ class UprightArray:
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 
+    def astype(self, dtype: Any, **_: Any) -> np.ndarray:
+        return np.asarray(self, dtype)
+
     def __getitem__(self, key: Any) -> np.ndarray:
         key = list(key) if isinstance(key, tuple) else [key]
         if not all(part is ... or isinstance(part, int | np.integer | slice) for part in key):

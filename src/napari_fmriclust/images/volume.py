@@ -100,6 +100,21 @@ class FileVolume(Volume):
     _reader: Any = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def __post_init__(self) -> None:
+        with self._damage_explained():
+            self._opened_as = self._stamp()
+
+    def _stamp(self) -> tuple[int, int]:
+        status = self._file.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _check(self) -> None:
+        """The header was read earlier, and must still be the file's."""
+        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
+        with self._damage_explained():
+            if self._stamp() != self._opened_as:
+                raise InputError(f"{self._file.name} has changed on disk; open it again.")
+
     @property
     def _file(self) -> Path:
         return Path(self.proxy.file_like)
@@ -112,7 +127,7 @@ class FileVolume(Volume):
         if self.n_frames == 1:
             [flat] = self.frames()
             return flat.reshape(self.grid.shape, order="F")
-        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
+        self._check()
         with self._lock, self._damage_explained():
             # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
             self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)
@@ -120,7 +135,7 @@ class FileVolume(Volume):
             return self._read(self._reader, index).reshape(self.grid.shape, order="F")
 
     def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
+        self._check()
         opener: Any = igzip_threaded.open if self._file.suffix.lower() == ".gz" else ImageOpener
         with self._damage_explained(), opener(str(self._file), "rb") as stream:
             stream.read(self.proxy.offset)
@@ -131,10 +146,8 @@ class FileVolume(Volume):
                 pass
 
     def identity(self, progress: Progress = silent) -> Hashable:
-        with self._damage_explained():
-            status = self._file.stat()
-        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        return self._file.resolve(), stamp, self.proxy.slope, self.proxy.inter
+        self._check()
+        return self._file.resolve(), self._opened_as, self.proxy.slope, self.proxy.inter
 
     def _read(self, stream: Any, index: int, voxels: np.ndarray | None = None) -> np.ndarray:
         raw = stream.read(self._frame_bytes)

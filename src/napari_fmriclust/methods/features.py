@@ -11,11 +11,7 @@ from ..progress import Progress, silent
 from ..settings import Settings
 from ..signals.components import project
 from ..signals.series import Series
-from ..signals.smoothing import default_fwhm, smooth
-
-
-def smoothing_of(series: Series, settings: Settings) -> float:
-    return default_fwhm(series.grid) if settings.smoothing_fwhm is None else settings.smoothing_fwhm
+from ..signals.smoothing import smooth, smoothing_for
 
 
 def component_count(series: Series, settings: Settings) -> int:
@@ -36,7 +32,7 @@ def voxels_of(
     repeats: np.ndarray | None = None,
 ) -> Voxels:
     """The series' components, or those of the resample that holds each frame `repeats` times."""
-    count, fwhm = component_count(series, settings), smoothing_of(series, settings)
+    count, fwhm = component_count(series, settings), smoothing_for(series.grid, settings)
     key = count, fwhm, settings.standardize
     last_key, last = series.memo.get("voxels", (None, None))
     if repeats is None and key == last_key:

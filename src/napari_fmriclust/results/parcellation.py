@@ -42,6 +42,7 @@ class Parcellation:
     mask: np.ndarray | None = field(default=None, repr=False)  # one that the user gave
     confounds: list[Table] = field(default_factory=list, repr=False)  # likewise
     inputs: list[Path] = field(default_factory=list, repr=False)  # never to be overwritten
+    path: Path | None = field(default=None, repr=False)  # that it was opened from
 
     @property
     def labels_img(self) -> nib.Nifti1Image:
@@ -54,6 +55,11 @@ class Parcellation:
     def agreement_img(self) -> nib.Nifti1Image | None:
         """For a consensus: the share of its inputs that back each voxel's label."""
         return None if self.agreement is None else self.grid.image(self.agreement)
+
+    @property
+    def as_input(self) -> list[Path]:
+        """The files that a result made from this map must not replace."""
+        return [*self.inputs, *filter(None, [self.path])]
 
     @property
     def figures(self) -> dict[str, object]:

@@ -39,7 +39,9 @@ def summary(parcellation: Parcellation) -> str:
         lines.append(f"The ANMI search converged in sweep {figures['sweeps']}.")
     if record.runs:
         timings = dict.fromkeys(str(Timing(run.t_r, run.t_r_source)) for run in record.runs)
-        lines.append(f"Used {record.mask_source}. {_frames(record.runs)} {'; '.join(timings)}.")
+        lines.append(
+            f"Used {record.mask_source}. {frames_sentence(record.runs)} {'; '.join(timings)}."
+        )
         lines += [f"Cleaning included {text}." for text in _confounds(record.runs)]
     if left_out := [f"{count:,} {why}" for why, count in record.left_out.items() if count]:
         lines.append(f"Voxels left out: {', '.join(left_out)}.")
@@ -90,14 +92,16 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[s
         if runs[1:]
         else "The series were"
     )
-    return f"{what} cleaned by {'; '.join(steps)}. {_frames(runs)}", [NILEARN] * bool(filters)
+    return f"{what} cleaned by {'; '.join(steps)}. {frames_sentence(runs)}", [NILEARN] * bool(
+        filters
+    )
 
 
 def _confounds(runs: Sequence[RunReport]) -> list[str]:
     return list(dict.fromkeys(run.confounds for run in runs if run.confounds))
 
 
-def _frames(runs: Sequence[RunReport]) -> str:
+def frames_sentence(runs: Sequence[RunReport]) -> str:
     kept, total = sum(len(run.kept) for run in runs), sum(run.frames for run in runs)
     freedom = sum(run.degrees_of_freedom for run in runs)
     return f"{kept} of {total} frames were kept, with {freedom} degrees of freedom."

@@ -120,13 +120,13 @@ def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcel
 
 def from_volume(volume: Volume, labels: np.ndarray) -> Parcellation:
     path = volume.path
-    plain = Parcellation(labels, volume.grid, title=volume.name, inputs=[path] if path else [])
+    plain = Parcellation(labels, volume.grid, title=volume.name, path=path)
     if path is None:
         return plain
     names, colors = _read_lookup(beside(path, ".tsv"))
     record = read_record(beside(path, ".json"))
     if record is None:
-        return replace(plain, names=names, colors=colors)
+        return replace(plain, names=names, colors=colors, inputs=[path])
     if record.labels_checksum != plain.checksum:
         record = record.unscored(edited=True)
 
@@ -146,7 +146,6 @@ def from_volume(volume: Volume, labels: np.ndarray) -> Parcellation:
         agreement=stored(record.agreement_file),
         mask=stored(record.mask_file),
         confounds=record.read_confounds(path.parent) if all(map(Path.is_file, tables)) else [],
-        inputs=[],
     )
 
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from ..images.grid import Grid
 from ..progress import Progress, silent
+from ..settings import Settings
 
 _CHANNELS = 16
 
 
-def default_fwhm(grid: Grid) -> float:
-    """1.5 times the geometric mean of the voxel's sides. A single slice has no thickness."""
+def smoothing_for(grid: Grid, settings: Settings) -> float:
+    """By default, 1.5 times the geometric mean of the voxel's sides (two, in a single slice)."""
+    if settings.smoothing_fwhm is not None:
+        return settings.smoothing_fwhm
     sides = grid.voxel_size[np.array(grid.shape) > 1]
     return float(f"{1.5 * np.exp(np.log(sides).mean()):.3g}") if len(sides) else 0.0
 

@@ -1,4 +1,4 @@
-"""The three clustering widgets, on one base."""
+"""What the clustering widgets share."""
 
 from __future__ import annotations
 
@@ -15,23 +15,19 @@ from qtpy.QtWidgets import QFileDialog, QFrame, QScrollArea
 from superqt import QCollapsible
 
 from ..errors import InputError
-from ..group import combine
-from ..images.bids import find_companions
 from ..methods import METHODS
-from ..methods.consensus import CombineSettings
 from ..pipeline import Job
 from ..progress import Progress
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile, save_settings
 from ..results.storage import beside
-from ..signals.smoothing import default_fwhm
-from ..signals.timing import find_timing
 from .form import Form
 from .jobs import CACHE, Jobs, text_label
 from .layers import origin_of, result_layers, volume_layer
 from .libraries import load_libraries
 from .orientation import orient
-from .pickers import RunPicker, WeightedMaps, is_map, is_volume, layer_box, unwrapped, watch_layers
+from .pickers import RunPicker, is_map, is_volume, layer_box, unwrapped, watch_layers
+from .preview import preview
 from .showing import add_layers, bring_into_view
 from .sources import Source
 
@@ -113,7 +109,9 @@ class ClusteringWidget(Container):
         watch_layers(napari_viewer, self._on_layers)
         self._on_layers()
         napari_viewer.layers.events.inserted.connect(self._on_opened)
-        next((layer for layer in reversed(napari_viewer.layers) if self._restore_from(layer)), None)
+        for layer in reversed(napari_viewer.layers):
+            if self._restore_from(layer):
+                break
 
     def _build_form(self) -> None:
         if "n_clusters" in [widget.name for widget in self.basics]:
@@ -139,35 +137,12 @@ class ClusteringWidget(Container):
         self.fold.setText(f"More options ({len(changed)} changed)" if changed else "More options")
         self.fold.setToolTip(", ".join(changed))
         try:
-            settings, run = self.form.read(), self.runs.sources()[0].run()
-            fwhm = (
-                default_fwhm(run.grid)
-                if settings.smoothing_fwhm is None
-                else settings.smoothing_fwhm
-            )
-            lines = [
-                f"{run.n_frames} frames, {find_timing(run, settings.t_r)}, smoothing {fwhm:g} mm."
-            ]
+            lines, pairs = preview(self.runs, self.form.read(), masked=bool(self.mask.value))
         except InputError as error:
-            self.found.value = str(error)
-            return
-        files = find_companions(run.path if settings.fmriprep else None)
-        found = {
-            "confounds": files.confounds and not files.denoised and not self.runs.tables(),
-            "brain mask": files.brain_mask and not self.mask.value,
-            "grey matter": files.grey_matter and not self.mask.value,
-        }
-        if any(found.values()):
-            lines.append(f"Using fMRIPrep's {', '.join(name for name in found if found[name])}.")
-        pairs = zip(self.runs.sources(), self.runs.tables() or [], strict=False)
-        paired = [f"{source.name} with {table.name}" for source, table in pairs]
-        lines += paired[:2] + [f"and {len(paired) - 2} more (hover to see them)"] * (
-            len(paired) > 2
-        )
-        self.found.tooltip = "".join(f"<p>{html.escape(pair)}</p>" for pair in paired)
-        if files.denoised:
-            lines.append("The run is already denoised.")
-        self.found.value = "\n".join(lines)
+            lines, pairs = [str(error)], []
+        more = [f"and {len(pairs) - 2} more (hover to see them)"] if pairs[2:] else []
+        self.found.value = "\n".join(lines + pairs[:2] + more)
+        self.found.tooltip = "".join(f"<p>{html.escape(pair)}</p>" for pair in pairs)
 
     def _start(self) -> None:
         method, settings, restored = METHODS[self.method.value], self.form.read(), self._restored
@@ -194,7 +169,8 @@ class ClusteringWidget(Container):
         return result.summary()
 
     def _on_opened(self, event: Any) -> None:
-        self._restore_from(event.value)
+        if self.native.isVisible():
+            self._restore_from(event.value)
 
     def _restore_from(self, layer: Any) -> bool:
         """Take the settings of a map of this method that was opened from its file."""
@@ -238,56 +214,3 @@ class ClusteringWidget(Container):
             mask.grid = replace(mask.grid, space=run.placement.grid.space)
         save_settings(Path(path), self.method.value, settings, mask)
         return f"Saved the settings in {Path(path).name}."
-
-
-class ModularityWidget(ClusteringWidget):
-    method_name = "modularity"
-
-
-class DMoNWidget(ClusteringWidget):
-    method_name = "dmon"
-
-
-class ConsensusWidget(ClusteringWidget):
-    method_name = "consensus"
-
-    def __init__(self, napari_viewer: Any) -> None:
-        self.maps = WeightedMaps(unwrapped(napari_viewer))
-        super().__init__(napari_viewer)
-        self.mode = ComboBox(
-            choices=[("Combine resamples of a run", False), ("Combine Labels layers", True)],
-            tooltip="Cluster resamples of a run and combine those, or combine maps that you have.",
-        )
-        self._maps_area = scrolling(self.maps)
-        self._maps_area.setFixedHeight(130)
-        self.insert(0, self.mode)
-        self.native.layout().insertWidget(1, self._maps_area)
-        self.mode.changed.connect(self._on_mode)
-        self._on_mode()
-
-    def _on_layers(self, _: Any = None) -> None:
-        super()._on_layers()
-        self.maps.refresh()
-
-    def _on_mode(self) -> None:
-        combining = self.mode.value
-        self._maps_area.setVisible(combining)
-        self.basics.visible = self.found.visible = not combining
-        for widget in self.settings_box:
-            widget.visible = not combining or widget.name in CombineSettings.model_fields
-
-    def _start(self) -> None:
-        if not self.mode.value:
-            return super()._start()
-        chosen, options = self.maps.chosen(), dict(CombineSettings.among(self.form.values()))
-        if len(chosen) < 2:
-            raise InputError("Tick at least two Labels layers.")
-        sources, weights = zip(*chosen, strict=True)
-        used = list(self.maps.rows)
-
-        def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
-            maps = [source.parcellation(sources[0]) for source in sources]
-            result = combine(maps, weights, progress=progress, **options)
-            return result, result_layers(result, sources[0].placement_for_results(), "combined")
-
-        self.jobs.start(work, lambda done: self._show(done[0], done[1], used))

@@ -26,7 +26,9 @@ _TIME_NAMES = {"t", "time", "frame", "frames"}
 def known_time_axis(layer: Any) -> int | None:
     """The time axis of a 4D layer, where its reader, axis labels or units tell it."""
     if origin := origin_of(layer):
-        return origin.placement.time[0] if origin.placement.time else 0
+        axis = origin.placement.time[0] if origin.placement.time else 0
+        fits = tuple(np.delete(layer.level_shapes[0], axis)) == origin.placement.shown.shape[::-1]
+        return axis if fits else None  # the user may have put other data into our layer
     if _from_napari_nifti(layer):
         return 3
     for axis, (label, unit) in enumerate(zip(layer.axis_labels, layer.units, strict=True)):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QFileDialog
 
-from ...inspection import export_paths
 from ...progress import Progress
+from ...results.export import export_paths
 from ...results.quality import Quality
 from ..jobs import text_label
 from ..pickers import is_volume, layer_box

@@ -9,7 +9,7 @@ from magicgui.widgets import Container, FileEdit
 from napari.layers import Layer
 
 from ...errors import InputError, UnknownSpace
-from ...group import refine_atlas
+from ...individual import refine_atlas
 from ...inspection import inputs_of
 from ...progress import Progress
 from ...results.comparison import Comparison, compare

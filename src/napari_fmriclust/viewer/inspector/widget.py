@@ -72,7 +72,9 @@ class InspectorWidget(Container):
         self.native.layout().addWidget(self.table, 2)
         self.native.layout().addWidget(self.tabs, 3)
 
-        self.jobs.run_button.clicked.connect(lambda: self.act(lambda *_: None, lambda _: ""))
+        self.jobs.run_button.clicked.connect(
+            lambda: self.act(lambda subject, _: subject.inspection.summary(), str)
+        )
         self.table.chosen.connect(self._go_to)
         self.table.rows.renamed.connect(lambda label, name: self.rename({label: name}))
         self.map.changed.connect(self._on_choice)

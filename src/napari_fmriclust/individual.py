@@ -1,0 +1,89 @@
+"""From a group's map back to one person's."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .algorithms.adaptation import adapt, atlas_prior
+from .errors import InputError
+from .images.grid import require_same_space
+from .images.reading import ImageLike
+from .methods.base import Clustering
+from .methods.features import voxels_of
+from .pipeline import Runs, SettingsPath, finish, resolve
+from .progress import Progress, reporting, silent
+from .results.parcellation import Parcellation
+from .results.settings_file import SettingsFile
+from .results.storage import MapLike, load
+from .settings import Settings
+from .signals.cache import SeriesCache
+from .signals.preparation import Inputs, prepare
+from .signals.smoothing import smooth
+
+# An atlas is blurred by this share of its extent: about 10 mm FWHM for a human brain.
+_ATLAS_BLUR = 0.055
+
+
+def individualize(
+    bold: Runs,
+    atlas: MapLike,
+    *,
+    mask: ImageLike | None = None,
+    confounds: Any = None,
+    settings: SettingsPath = None,
+    progress: Progress | bool = True,
+    **options: Any,
+) -> Parcellation:
+    """Move an atlas's borders to fit one person's runs, keeping its numbers, names and colours.
+
+    The atlas may be on any grid of the runs' space. Other arguments are those of `cluster`.
+    """
+    stored = SettingsFile.read(Path(settings)) if settings else None
+    inputs = Inputs.open(bold, mask, confounds)
+    checked = resolve(Settings, stored, options)
+    with reporting(progress) as report:
+        return refine_atlas(
+            stored.complete(inputs) if stored else inputs, load(atlas), checked, report
+        )
+
+
+def refine_atlas(
+    inputs: Inputs,
+    atlas: Parcellation,
+    settings: Settings,
+    progress: Progress = silent,
+    cache: SeriesCache | None = None,
+) -> Parcellation:
+
+    run = inputs.runs[0]
+    require_same_space(run.name, run.grid, atlas.title, atlas.grid)
+    series = prepare(inputs, settings, progress, cache)
+    given = series.sample(atlas.grid.resample(atlas.labels, series.grid))
+    if not given.any():
+        raise InputError(f"{atlas.title} labels no voxel of the mask of {run.name}.")
+    series = series.restricted(given > 0)
+    numbers, start = np.unique(given[given > 0], return_inverse=True)
+    settings = Settings.among({**dict(settings), "n_clusters": len(numbers)})
+    sides = series.grid.ras.voxel_size
+    reach = _ATLAS_BLUR * (np.ptp(series.positions, axis=0).max() + sides.max())
+    prior = atlas_prior(start, lambda maps: smooth(maps, series.mask, sides, reach, progress))
+    labels = adapt(
+        voxels_of(series, settings, progress), start, prior, settings.contiguous, progress
+    )
+    description = (
+        f"The borders of an atlas of {len(numbers)} clusters were moved to fit these series, under "
+        "size-normalised modularity (the k-means objective) with bonuses for agreeing with a "
+        "voxel's 26 neighbours and with the atlas."
+    )
+    found = Clustering(labels, description, figures={"relabelled": float((labels != start).mean())})
+    if absent := len(np.setdiff1d(atlas.labels, [0, *numbers])):
+        found.notes.append(f"{absent} of the atlas's clusters lie outside the mask.")
+    result = finish("individualize", inputs, settings, series, found, numbers)
+    result.record.left_out["outside the atlas"] = int((given == 0).sum())
+    return replace(
+        result, names=atlas.names, colors=atlas.colors, inputs=result.inputs + atlas.as_input
+    )
