@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ari, blocks, fmriprep_run, fmriprep_table, image, save, values
+from helpers import MOTION, ari, blocks, fmriprep_run, fmriprep_table, image, save, values
 from nilearn import signal
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from scipy import ndimage
@@ -102,6 +102,39 @@ def test_grey_matter_is_used_only_from_the_same_space(tmp_path):
     save(image(grey), anat / "sub-01_space-MNI152NLin2009cAsym_label-GM_probseg.nii.gz")
     assert prepared(path).n_voxels == 14 * 10 * 4
     assert prepared(path, fmriprep=False).n_voxels == 14 * 11 * 8
+
+
+def test_grey_matter_is_found_in_the_session_of_the_only_anatomy(tmp_path):
+    made = fmriprep_run(tmp_path, scan="ses-1_task-rest")
+    (tmp_path / "sub-01" / "ses-1").mkdir()
+    path = made.parent.rename(tmp_path / "sub-01" / "ses-1" / "func") / made.name
+    name = "sub-01_ses-2_space-MNI152NLin2009cAsym_label-GM_probseg.nii.gz"
+    save(image(np.ones((14, 11, 8), np.float32)), tmp_path / "sub-01" / "ses-2" / "anat" / name)
+    assert "grey matter" in prepared(path).mask_source
+
+
+def test_columns_chosen_from_fmripreps_table_are_all_regressed():
+    wanted = [*MOTION, "csf", "white_matter", "std_dvars", "global_signal", "a_comp_cor_00"]
+    table = fmriprep_table(80)[[*wanted, "framewise_displacement"]]
+    series = prepared(blocks()[0], table)
+    regressors = table[wanted].bfill().to_numpy()[series.reports[0].kept]
+    assert np.abs((regressors - regressors.mean(axis=0)).T @ series.values).max() < 1e-4
+
+
+def test_missing_confounds_table_does_not_pass_unseen(tmp_path):
+    runs = [fmriprep_run(tmp_path, scan=f"task-rest_run-{run}", seed=run) for run in (1, 2)]
+    next(runs[0].parent.glob("*run-2*.tsv")).unlink()
+    with pytest.raises(InputError, match=r"run-2.* has no confounds table"):
+        cluster(runs)
+    assert "none was regressed" in cluster(runs[1]).summary()
+    denoised = runs[1].rename(runs[1].with_name(runs[1].name.replace("preproc", "denoised")))
+    assert "(in 1 of the 2 runs)" in cluster([runs[0], denoised]).summary()
+
+
+def test_odd_joins_are_pointed_out(tmp_path):
+    runs = [fmriprep_run(tmp_path, subject, seed=int(subject)) for subject in "12"]
+    assert prepared(runs).notes == ("The runs are of 2 participants.",)
+    assert "given twice" in prepared([runs[0]] * 2).notes[0]
 
 
 def test_another_runs_confounds_are_not_taken(tmp_path):
@@ -231,6 +264,10 @@ SAVED = {
     ),
     "numbered by pandas.csv": ",0,1,2,3,4,5\n" + text(",", rows=np.c_[np.arange(80), REGRESSORS]),
     "columns numbered by pandas.csv": "0,1,2,3,4,5\n" + text(","),
+    "excel.csv": "sep=;\n" + text(";", True),
+    "numbered by R.txt": "a b c d e f\n"
+    + "".join(f'"{at}" {line}\n' for at, line in enumerate(text(" ").splitlines(), 1)),
+    "design.mat": "/NumWaves 6\n/NumPoints 80\n\n/Matrix\n" + text("\t"),
     "redundant.txt": text(
         " ",
         rows=np.c_[
@@ -286,6 +323,32 @@ def test_displacement_from_each_tools_motion_file(tmp_path, name, step):
         tmp_path / "a.nii"
     )
     assert cluster(blocks()[0], settings=saved[1]).record.runs[0].censored == [30]
+
+
+def test_one_column_with_decimal_commas_is_not_taken_for_two(tmp_path):
+    path, column = tmp_path / "a.csv", text(" ", rows=REGRESSORS[:, :1]).replace(".", ",")
+    path.write_text(column)
+    with pytest.raises(InputError, match="give it a header"):
+        prepared(blocks()[0], path)
+    path.write_text("csf\n" + column)
+    np.testing.assert_allclose(
+        prepared(blocks()[0], path).values, prepared(blocks()[0], REGRESSORS[:, 0]).values
+    )
+
+
+@pytest.mark.parametrize(("layout", "turn"), [("afni", 0.69), ("fsl", 0.012), (None, 0.012)])
+def test_named_motion_columns_have_the_units_of_their_format(layout, turn):
+    table = pd.DataFrame(0.0, range(80), MOTION).assign(rot_y=(np.arange(80) >= 30) * turn)
+    censored = [
+        prepared(blocks()[0], table, fd_threshold=limit, motion_format=layout).reports[0].censored
+        for limit in (0.59, 0.61)
+    ]
+    assert censored == [[30], []]
+
+
+def test_displacement_column_of_early_fmriprep_censors():
+    table = pd.DataFrame({"RotX": REGRESSORS[:, 0], "FramewiseDisplacement": np.eye(80)[9]})
+    assert prepared(blocks()[0], table).reports[0].censored == [9]
 
 
 def test_displacement_is_not_guessed():

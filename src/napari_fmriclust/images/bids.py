@@ -70,6 +70,11 @@ class Companions:
     brain_mask: Path | None = None
     grey_matter: Path | None = None
     denoised: bool = False
+    derivative: bool = False  # whether the run is named as one
+
+    @property
+    def lacks_confounds(self) -> bool:
+        return self.derivative and not (self.confounds or self.denoised)
 
 
 def find_companions(run: Path | None) -> Companions:
@@ -87,6 +92,7 @@ def find_companions(run: Path | None) -> Companions:
         _matching(masks, own, _NOT_OF_THE_SCAN),
         _grey_matter(run, own),
         bool(_DENOISED.search(own["desc"])),
+        derivative=True,
     )
 
 
@@ -108,7 +114,10 @@ def _grey_matter(run: Path, own: dict[str, str]) -> Path | None:
         own.get("cohort"),
     )
     session = run.parent.parent
-    for folder in (run.parent, session / "anat", session.parent / "anat"):
+    # A participant's only anatomy stays in the folder of the session that it was scanned in.
+    scanned = list(session.parent.glob("ses-*/anat"))
+    only = scanned if len(scanned) == 1 else []
+    for folder in (run.parent, session / "anat", session.parent / "anat", *only):
         maps = [
             path
             for path in sorted(folder.glob("sub-*_label-GM_probseg.nii*"))

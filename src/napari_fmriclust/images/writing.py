@@ -26,7 +26,10 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path], overwrite: bo
             )
     for target in targets:
         if target.exists() and not overwrite:
-            raise InputError(f"{target.name} exists; choose another name, or ask to overwrite it.")
+            raise InputError(
+                f"{target.name} exists; choose another name, or give --overwrite "
+                "(in Python, overwrite=True)."
+            )
     for folder in {target.absolute().parent for target in targets}:
         try:
             nearest = next(path for path in (folder, *folder.parents) if path.exists())

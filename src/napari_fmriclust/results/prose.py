@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,8 @@ def summary(parcellation: Parcellation) -> str:
         lines.append(
             f"Used {record.mask_source}. {frames_sentence(record.runs)} {'; '.join(timings)}."
         )
-        lines += [f"Cleaning included {text}." for text in _confounds(record.runs)]
+        regressions = _regressions(Cleaning.among(record.settings), record.runs)
+        lines += [f"Cleaning included {'; '.join(regressions)}."] * bool(regressions)
     if left_out := [f"{count:,} {why}" for why, count in record.left_out.items() if count]:
         lines.append(f"Voxels left out: {', '.join(left_out)}.")
     return "\n".join([*lines, *dict.fromkeys(record.notes)])
@@ -86,7 +88,7 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[s
         steps.append(
             f"nilearn's Butterworth filter ({', '.join(filters)}; TR {t_r} s; Abraham et al., 2014)"
         )
-    steps += _confounds(runs) + ["global signal regression"] * settings.global_signal
+    steps += _regressions(settings, runs)
     what = (
         f"The series of {len(runs)} runs were joined after each was"
         if runs[1:]
@@ -97,8 +99,12 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[s
     )
 
 
-def _confounds(runs: Sequence[RunReport]) -> list[str]:
-    return list(dict.fromkeys(run.confounds for run in runs if run.confounds))
+def _regressions(settings: Cleaning, runs: Sequence[RunReport]) -> list[str]:
+    uses = Counter(run.confounds for run in runs if run.confounds)
+    return [
+        text + f" (in {count} of the {len(runs)} runs)" * (count < len(runs))
+        for text, count in uses.items()
+    ] + ["global signal regression"] * settings.global_signal
 
 
 def frames_sentence(runs: Sequence[RunReport]) -> str:

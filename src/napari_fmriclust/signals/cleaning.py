@@ -25,9 +25,12 @@ def degrees_of_freedom(
     """What cleaning would leave of a run. Refuses cleaning that is impossible or leaves too few."""
     count, band = int(kept.sum()), _band_share(name, kept, settings, timing)
     if count < MIN_DEGREES_OF_FREEDOM + 2:
-        left = f"keeps {count} of its {len(kept)}" if count < len(kept) else f"has only {count}"
+        needed = f"at least {MIN_DEGREES_OF_FREEDOM + 2} are needed"
+        if count == len(kept):
+            raise InputError(f"{name} has only {count} frames, and {needed}.")
         raise InputError(
-            f"{name} {left} frames, and at least {MIN_DEGREES_OF_FREEDOM + 2} are needed."
+            f"{name} keeps {count} of its {len(kept)} frames after censoring (see fd_threshold, "
+            f"motion_format and drop_first), and {needed}."
         )
     rank = _nuisance_basis(regressors[kept], settings.detrend).shape[1]
     freedom = int(count * band) - rank

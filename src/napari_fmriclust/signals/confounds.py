@@ -53,25 +53,23 @@ def choose_confounds(
     missing = sorted({*_EXPANDED, _DISPLACEMENT} - named.keys())
     if found and missing:
         raise InputError(f"{table.name} has no {missing[0]} column; give the confounds to use.")
-    if missing or not (found or "std_dvars" in named):
+    if missing or not (found or _is_fmripreps(table)):
         wanted = [name != _DISPLACEMENT for name in table.keys] if table.columns else slice(None)
         regressors = table.values[:, wanted]
         regressors = regressors[:, ~np.isnan(regressors).all(axis=0)]
         what = f"{regressors.shape[1]} confound columns"
     else:
+        cosines = [column for name, column in named.items() if name.startswith("cosine")]
         regressors = np.column_stack(
-            [column for name in _EXPANDED for column in _expansions(named[name])]
-            + [column for name, column in named.items() if name.startswith("cosine")]
+            [column for name in _EXPANDED for column in _expansions(named[name])] + cosines
         )
-        what = (
-            "fMRIPrep's motion, white-matter and CSF signals, with their derivatives and "
-            "squares, and its high-pass cosines"
-        )
+        what = "fMRIPrep's motion, white-matter and CSF signals, with their derivatives and squares"
+        what += ", and its high-pass cosines" * bool(cosines)
         if limit:
             censored = _without_short_stretches(
                 censored | (named.get("std_dvars", 0) > _DVARS_LIMIT)
             )
-            scrubbing += f" or standardised DVARS over {_DVARS_LIMIT:g}"
+            scrubbing += f" or standardised DVARS over {_DVARS_LIMIT:g}" * ("std_dvars" in named)
         for name, column in named.items():
             if name.startswith("non_steady_state"):
                 censored |= column > 0
@@ -79,6 +77,12 @@ def choose_confounds(
         f"; censoring of frames with {scrubbing}" if scrubbing else ""
     )
     return Confounds(_complete(table.name, regressors), censored, description)
+
+
+def _is_fmripreps(table: Table) -> bool:
+    """Its own table, under any name, and not someone's choice among its columns."""
+    whole = {"std_dvars", "global_signal", "csf_derivative1_power2"} <= set(table.keys)
+    return whole or ("std_dvars" in table.keys and "desc-confounds" in table.name)
 
 
 def _expansions(column: np.ndarray) -> list[np.ndarray]:
@@ -107,7 +111,9 @@ def _displacement(table: Table, settings: Cleaning) -> np.ndarray | None:
         return None
     motion, layout = table.values[:, :6], settings.motion_format or _format_by_name(table)
     if named.keys() >= set(_MOTION):
-        motion, layout = np.column_stack([named[column] for column in _MOTION]), "spm"
+        layout = settings.motion_format or "spm"
+        order = _MOTION if layout == "spm" else _MOTION[3:] + _MOTION[:3]
+        motion = np.column_stack([named[column] for column in order])
     if layout is None or motion.shape[1] < 6:
         raise InputError(
             f"Displacement cannot be computed from {table.name}: it needs a {_DISPLACEMENT} "

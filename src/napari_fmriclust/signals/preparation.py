@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..images.bids import Companions, differing_entity, find_companions
+from ..images.bids import Companions, differing_entity, entities, find_companions
 from ..images.grid import require_one_grid
 from ..images.reading import ImageLike, open_volume
 from ..images.volume import Volume
@@ -76,6 +76,12 @@ class Inputs:
     def companions(self, settings: Cleaning) -> list[Companions]:
         return [find_companions(run.path if settings.fmriprep else None) for run in self.runs]
 
+    def require_confounds(self, settings: Cleaning) -> None:
+        """Where other runs have fMRIPrep's table, one without it would be cleaned unlike them."""
+        for run, files in zip(self.runs, self.companions(settings), strict=True):
+            if files.lacks_confounds:
+                raise InputError(f"{run.name} has no confounds table beside it, unlike other runs.")
+
 
 @dataclass(frozen=True)
 class _Plan:
@@ -99,6 +105,8 @@ def prepare(
     least = prod(inputs.runs[0].grid.shape) * _LEAST_BRAIN_SHARE
     require_memory(memory_needed(least, 0 if inputs.mask else n_frames), "Clustering these runs")
     found = inputs.companions(settings)
+    if not inputs.confounds and any(files.confounds for files in found):
+        inputs.require_confounds(settings)
     tables: Sequence[Table | None] = inputs.confounds or [None] * len(found)
     plans = [_plan(*each, settings) for each in zip(inputs.runs, tables, found, strict=True)]
     progress("Finding the mask", 0)
@@ -134,6 +142,8 @@ def _plan(run: Volume, table: Table | None, found: Companions, settings: Cleanin
             notes.append(f"{run.name} is already denoised, so its confounds were not used again.")
         else:
             table = read_table(found.confounds)
+    if not given and found.lacks_confounds:
+        notes.append(f"{run.name} has no confounds table beside it, so none was regressed.")
     confounds = choose_confounds(table, run.n_frames, settings, found=not given)
     kept = ~confounds.censored
     kept[: settings.drop_first] = False
@@ -177,7 +187,7 @@ def _read_and_clean(
         mask_source,
         mask,
         {"NaN or infinite": int((~finite).sum()), "constant": int((finite & ~varying).sum())},
-        tuple(note for plan in plans for note in plan.notes),
+        (*(note for plan in plans for note in plan.notes), *_joining_notes(reports)),
     )
     if len(plans) > 1:
         # Each run has the same variance in each frame, and the whole has unit length.
@@ -186,6 +196,14 @@ def _read_and_clean(
             values[frames] *= weight
             series.amplitudes[index] /= weight
     return series
+
+
+def _joining_notes(reports: list[RunReport]) -> list[str]:
+    people = {entities(run.name).get("sub") for run in reports} - {None}
+    repeated = len({run.fingerprint for run in reports}) < len(reports)
+    return [f"The runs are of {len(people)} participants."] * (len(people) > 1) + [
+        "A run seems to be given twice, which flatters split-half reliability."
+    ] * repeated
 
 
 def _read(plan: _Plan, mask: np.ndarray, out: np.ndarray, progress: Progress) -> float:

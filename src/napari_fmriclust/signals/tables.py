@@ -13,8 +13,8 @@ import numpy as np
 
 from ..errors import InputError
 
-# A line that starts with #, unless that is a spreadsheet's error value.
-_COMMENT = r"\s*#(?!N/A|[A-Z/0]+[!?])"
+# A line that starts with # but is no spreadsheet's error value; Excel's hint; FSL's /NumWaves.
+_COMMENT = r"\s*#(?!N/A|[A-Z/0]+[!?])|sep=.$|/[A-Z]"
 _MISSING = {"", "n/a", "na", "nan", "#n/a"}
 
 
@@ -31,7 +31,8 @@ class Table:
     @property
     def keys(self) -> list[str]:
         """The columns' names as fMRIPrep would spell them."""
-        return [re.sub(r"[\s.-]+", "_", name.strip().lower()) for name in self.columns or []]
+        between_words = r"[\s.-]+|(?<=[a-z])(?=[A-Z])"
+        return [re.sub(between_words, "_", name.strip()).lower() for name in self.columns or []]
 
 
 def as_table(source: Any) -> Table:
@@ -55,7 +56,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as UTF-8.") from error
+        raise InputError(f"{path.name} is not plain text in UTF-8; export it as that.") from error
 
 
 def read_table(path: Path) -> Table:
@@ -92,17 +93,28 @@ def _is_header(cells: list[str]) -> bool:
 
 def _split(name: str, lines: dict[int, str]) -> dict[int, list[str]]:
     """Each line's cells. The last line decides the separator, as it holds only numbers."""
-    last = lines[max(lines)].strip()
+    first, last = lines[min(lines)], lines[max(lines)].strip()
     separator = next((mark for mark in "\t;" if mark in last), " ")
     # Commas separate, unless they are decimal commas between spaces.
-    if separator == " " and "," in last and not re.search(r"\d +[-+]?\d", last):
+    if separator == " " and "," in first and "," in last and not re.search(r"\d +[-+]?\d", last):
         separator = ","
+        pairs = [
+            re.fullmatch(r"[-+]?\d+,(\d+([eE][-+]?\d+)?)", at.strip()) for at in lines.values()
+        ]
+        if all(pairs) and any(pair and len(pair[1]) > 1 for pair in pairs):
+            raise InputError(
+                f"{name} may be two columns, or one with decimal commas; give it a header."
+            )
     rows = {}
     for number, line in lines.items():
         line = line.strip() if separator == " " else line
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         rows[number] = [cell.strip() for cell in cells]
     width = len(rows[max(rows)])
+    header, *body = rows.values()
+    numbered = all(row[0] == str(number) for number, row in enumerate(body, 1))
+    if numbered and len(header) == width - 1:  # R heads its row numbers with nothing
+        header.insert(0, "")
     for number, row in rows.items():
         spare = row[width:] + rows[max(rows)][len(row) :]
         if any(spare):
