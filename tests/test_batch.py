@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from distributed import LocalCluster
 from helpers import blocks, fmriprep_run, image, save, values
 
-from napari_fmriclust import InputError, cluster, load
+from napari_fmriclust import InputError, cluster, inspect, load
 from napari_fmriclust.batch.discovery import find_subjects
 from napari_fmriclust.batch.workers import workers_that_fit
 from napari_fmriclust.cli import main
@@ -149,6 +150,52 @@ def test_group_and_individual_maps(study, batch, tmp_path):
         values(output(tmp_path, "02", "modularityIndividual")), group.labels
     )
     assert batch("--n-clusters", 3, "--individual")[1]["skipped"] == 7
+
+
+def group_atlas(tmp_path):
+    return next((tmp_path / "out" / "group").glob("*_dseg.nii.gz"))
+
+
+def test_some_participants_do_not_replace_everyones_atlas(study, batch, tmp_path):
+    batch("--individual")
+    whole, some = group_atlas(tmp_path).read_bytes(), ("--participant", "02", "03")
+    assert batch("--individual", *some) == (1, {"done": 0, "skipped": 2, "failed": 1})
+    assert "leaves out sub-01" in summary(tmp_path)["message"][0]
+    assert group_atlas(tmp_path).read_bytes() == whole
+    assert batch("--atlas", group_atlas(tmp_path), *some)[1]["skipped"] == 4
+    assert batch("--individual", *some, "--n-clusters", 3, "--overwrite")[0] == 0
+    table = summary(tmp_path).set_index("participant_id").dropna(subset="atlas")
+    assert table["status"].tolist() == ["done", "outdated", "done", "done"]
+    assert table["atlas"].drop("sub-01").nunique() == 1
+
+
+def test_names_given_to_the_atlas_reach_everyone_and_are_not_lost(study, batch, tmp_path):
+    words = "--individual", "--n-clusters", 3
+    batch(*words)
+    atlas = group_atlas(tmp_path)
+    replace(load(atlas), names={1: "=Visual"}).save(atlas, overwrite=True)
+    assert batch(*words) == (0, {"done": 3, "skipped": 4, "failed": 0})
+    assert load(output(tmp_path, "02", "modularityIndividual")).names[1] == "=Visual"
+    assert batch(*words, "--seed", 1)[1]["failed"] == 1 and load(atlas).names[1] == "=Visual"
+    assert batch("--atlas", atlas, "--seed", 2) == (0, {"done": 6, "skipped": 0, "failed": 0})
+
+
+def test_group_map_is_inspected_with_the_studys_cleaning(study, batch, tmp_path):
+    batch("--group", "--n-clusters", 3, "--global-signal")
+    found = inspect(group_atlas(tmp_path), study["01"])
+    own = inspect(output(tmp_path, "01"), study["01"])
+    assert found.settings.global_signal
+    np.testing.assert_allclose(found.connectivity, own.connectivity, atol=1e-5)
+
+
+def test_run_without_confounds_fails_until_it_is_excluded(study, batch, tmp_path):
+    for table in *study["01"][0].parent.glob("*run-2*.tsv"), *study["03"][0].parent.glob("*.tsv"):
+        table.unlink()
+    assert batch() == (1, {"done": 1, "skipped": 0, "failed": 2})
+    assert "no confounds table" in summary(tmp_path)["message"][2]
+    assert batch("--exclude", "sub-01_run-2", "sub-03")[0] == 0
+    assert summary(tmp_path)["runs"].tolist() == [1, 2]
+    assert batch("--exclude", "sub-09")[0] == batch("--exclude", "01")[0] == 1
 
 
 @pytest.mark.parametrize("space", ["space-T1w", ""])

@@ -163,7 +163,7 @@ def test_export_keeps_names_as_text_and_describes_what_ran(tmp_path):
     names = {1: "<script>alert(1)</script>", 2: "=1+1", 3: r"$\broken{$"}
     result = replace(cluster(bold, "dmon", n_clusters=3, steps=40, high_pass=0.01), names=names)
     found = inspect(result, bold)
-    series, matrix, report = found.export(tmp_path / "out")
+    series, _, matrix, report = found.export(tmp_path / "out")
     page = Page(report)
     assert "script" not in page.tags and all(name in page.text for name in names.values())
     assert len(page.sources) == 3 and all(source.startswith("data:") for source in page.sources)
@@ -198,3 +198,23 @@ def test_inspect_and_compare_commands(tmp_path, capsys, monkeypatch):
     words = "compare map.nii.gz atlas.nii.gz --same-space --renumber -o new.nii.gz"
     assert main(words.split()) == 0
     np.testing.assert_array_equal(values("new.nii.gz"), 4 - truth)
+
+
+def test_painted_speck_does_not_borrow_its_hosts_reliability():
+    bold, truth = blocks(noise=0.3)
+    labels = np.minimum(truth, 2)
+    labels[1:3, 4:6, 3:5] = 3
+    reliability = inspect(image(labels), bold, contiguous=False).assess().cluster_reliability
+    assert reliability[0] > 0.9 and reliability[2] < 0.1
+
+
+def test_exported_rows_can_be_traced_to_their_frames(tmp_path):
+    runs = [save(blocks(seed)[0], tmp_path / f"run{seed}.nii") for seed in (1, 2)]
+    table = pd.DataFrame({"framewise_displacement": np.eye(80)[9], "csf": np.arange(80) % 3})
+    made = cluster(runs, n_clusters=3, confounds=[table] * 2, drop_first=2)
+    inspect(made, runs).export(tmp_path / "a")
+    frames = pd.read_csv(tmp_path / "a_frames.tsv", sep="\t")
+    kept = [frame for frame in range(2, 80) if frame != 9]
+    assert frames.to_numpy().tolist() == [[run.name, frame] for run in runs for frame in kept]
+    assert len(pd.read_csv(tmp_path / "a_timeseries.tsv", sep="\t")) == len(frames)
+    assert "these have none" in inspect(made, blocks(3)[0]).summary()

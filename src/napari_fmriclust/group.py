@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from .progress import Progress, reporting
 from .results.parcellation import Parcellation
 from .results.record import Record
 from .results.storage import MapLike, load
-from .settings import Shape
+from .settings import Cleaning, Shape
 
 
 def combine(
@@ -44,7 +44,7 @@ def combine(
         raise InputError("Give at least two label images to combine.")
     weights = checked_weights(weights, len(maps))
     with reporting(progress) as report:
-        grid, mask, labelings, paths = _stack(maps, weights, report)
+        grid, mask, labelings, sources = _stack(maps, weights, report)
         constrain, islands = None, 0
         if settings.contiguous:
             large = on_large_islands(neighbour_table(mask), settings.min_island, len(labelings))
@@ -62,10 +62,10 @@ def combine(
     clustering = as_clustering(found, f"{len(maps)} maps", [])
     record = Record(
         method="combine",
-        settings=settings.model_dump(),
+        settings={**sources.cleaning, **settings.model_dump()},
         seed=settings.seed,
         left_out={"on small islands": islands},
-        figures={**clustering.figures, "weights": weights.tolist()},
+        figures={**clustering.figures, "maps": sources.titles, "weights": weights.tolist()},
         description=clustering.description,
         references=clustering.references,
         notes=clustering.notes,
@@ -73,16 +73,40 @@ def combine(
     labels, agreement = np.zeros(mask.shape, np.int32), np.zeros(mask.shape, np.float32)
     labels[mask], agreement[mask] = number_by_size(found.labels) + 1, found.agreement
     return Parcellation(
-        grid.from_ras(labels), grid, record, agreement=grid.from_ras(agreement), inputs=paths
+        grid.from_ras(labels),
+        grid,
+        record,
+        agreement=grid.from_ras(agreement),
+        inputs=sources.paths,
     )
+
+
+@dataclass
+class _Sources:
+    """What a combined map remembers of its inputs."""
+
+    titles: list[str] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    cleaning: dict[str, Any] = field(default_factory=dict)  # that all share, for inspecting it
+
+    def add(self, source: Parcellation) -> None:
+        own = source.record.settings
+        names = self.cleaning if self.titles else Cleaning.model_fields
+        self.cleaning = {
+            name: own[name]
+            for name in names
+            if name in own and own[name] == self.cleaning.get(name, own[name])
+        }
+        self.titles.append(source.title)
+        self.paths += source.as_input
 
 
 def _stack(
     maps: Sequence[MapLike], weights: np.ndarray, progress: Progress
-) -> tuple[Grid, np.ndarray, np.ndarray, list[Path]]:
+) -> tuple[Grid, np.ndarray, np.ndarray, _Sources]:
     """Voxels x maps, over the voxels that most of the weight labels. Holds one volume at a time."""
     reference: list[tuple[str, Grid]] = []
-    packed, paths, subjects, support = [], [], set(), np.zeros(1)
+    packed, sources, subjects, support = [], _Sources(), set(), np.zeros(1)
     for index, (source, weight) in enumerate(zip(maps, weights, strict=True)):
         progress("Reading the maps", index / len(maps))
         each = load(source)
@@ -98,7 +122,7 @@ def _stack(
         support = support + weight * inside
         compact = np.unique(labels[inside], return_inverse=True)[1]
         packed.append((np.packbits(inside), compact.astype(np.min_scalar_type(compact.max()))))
-        paths += each.as_input
+        sources.add(each)
         subjects.add(each.grid.space.subject)
     mask = support >= weights.sum() / 2 * (1 - 1e-12)
     if not mask.any():
@@ -111,7 +135,7 @@ def _stack(
         labelings[index] = flat[mask.ravel()]
     space = reference[-1][1].space
     space = replace(space, subject=None) if len(subjects) > 1 else space
-    return replace(reference[0][1], space=space), mask, labelings.T, paths
+    return replace(reference[0][1], space=space), mask, labelings.T, sources
 
 
 def _connecting(

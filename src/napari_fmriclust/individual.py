@@ -79,7 +79,8 @@ def refine_atlas(
         "size-normalised modularity (the k-means objective) with bonuses for agreeing with a "
         "voxel's 26 neighbours and with the atlas."
     )
-    found = Clustering(labels, description, figures={"relabelled": float((labels != start).mean())})
+    figures = {"relabelled": float((labels != start).mean()), "atlas": atlas.checksum}
+    found = Clustering(labels, description, figures=figures)
     if absent := len(np.setdiff1d(atlas.labels, [0, *numbers])):
         found.notes.append(f"{absent} of the atlas's clusters lie outside the mask.")
     result = finish("individualize", inputs, settings, series, found, numbers)

@@ -111,8 +111,11 @@ class Inspection:
 
     def summary(self) -> str:
         """Which frames the figures rest on."""
-        other = bool(self.parcellation.record.runs) and not self.fitted
-        return "The map was made from other runs. " * other + frames_sentence(self.series.reports)
+        made_from, reports = self.parcellation.record.runs, self.series.reports
+        sentences = ["The map was made from other runs."] * (bool(made_from) and not self.fitted)
+        if any(run.confounds for run in made_from) and not any(run.confounds for run in reports):
+            sentences.append("Its runs had confounds regressed, and these have none.")
+        return " ".join([*sentences, frames_sentence(reports)])
 
     @cached_property
     def connectivity(self) -> np.ndarray:
@@ -194,8 +197,9 @@ class Inspection:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> list[Path]:
-        """Write PREFIX_timeseries.tsv, PREFIX_connectivity.tsv and PREFIX_report.html.
+        """Write PREFIX_timeseries.tsv, _frames.tsv, _connectivity.tsv and _report.html.
 
+        The frames table has the run and frame of each row of the time series.
         The slices are drawn over `anatomy`, or else the MNI template or the run itself.
         """
         from .results.export import export_paths, write_findings

@@ -35,6 +35,7 @@ def find_subjects(
     filters: Mapping[str, Sequence[str] | None],
     desc: str = "preproc",
     join_tasks: bool = False,
+    excluded: Sequence[str] = (),
 ) -> list[Subject]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
@@ -53,6 +54,15 @@ def find_subjects(
     }
     if not runs:
         raise InputError(f"{folder} holds no sub-*/func/*_desc-{desc}_bold.nii.gz runs.")
+    for pattern in excluded:
+        unwanted = entities(pattern).items()
+        kept = {path: named for path, named in runs.items() if not unwanted <= named.items()}
+        if not kept or len(kept) == len(runs):
+            raise InputError(
+                f"--exclude {pattern} matches {'no' if kept else 'every'} run; "
+                "give entities such as sub-01_run-2."
+            )
+        runs = kept
     for key, labels in filters.items():
         if not labels:
             continue

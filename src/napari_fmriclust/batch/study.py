@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,21 +13,13 @@ from typing import Any
 
 from .. import __version__
 from ..errors import InputError
-from ..images.bids import entities, read_json
-from ..images.space import Space
+from ..images.bids import find_companions, read_json
 from ..images.writing import STAGING_PREFIX, check_targets, write_together
 from ..pipeline import choose
 from ..results.storage import load
-from ..results.tsv import read_tsv, write_tsv
 from .discovery import Subject, file_name
-from .tasks import (
-    COLUMNS,
-    Outcome,
-    Recipe,
-    cluster_subject,
-    combine_subjects,
-    individualize_subject,
-)
+from .summary import write_summary
+from .tasks import Outcome, Recipe, cluster_subject, combine_subjects, individualize_subject
 from .workers import connect
 
 Task = Callable[[Path], Outcome]
@@ -63,8 +54,9 @@ class Study:
                 f"{folder} holds another data set; choose a folder for the maps alone."
             )
         check_targets([folder / "summary.tsv"], [], overwrite=description.exists())
+        tables = any(find_companions(run).confounds for each in subjects for run in each.runs)
         recipe = Recipe(
-            chosen.name, values, mask and mask.absolute(), stored, reliability, overwrite
+            chosen.name, values, mask and mask.absolute(), stored, reliability, overwrite, tables
         )
         return cls(subjects, folder.absolute(), recipe)
 
@@ -106,7 +98,7 @@ class Study:
                         outcome = Outcome.of_error(futures[future], error)
                     outcomes[outcome.output] = outcome
                     announce(outcome)
-                self._write_summary(list(outcomes.values()))
+                write_summary(self.summary_path, outcomes.values())
 
             stage(
                 {
@@ -119,8 +111,12 @@ class Study:
                 groups = self._groups(
                     [each for each in self.subjects if not outcomes[self._map(each)].failed]
                 )
+                chosen = {self._map(each).name for each in self.subjects}
                 stage(
-                    {path: partial(_combine_group, recipe, maps) for path, maps in groups.items()}
+                    {
+                        path: partial(combine_subjects, recipe, maps, chosen)
+                        for path, maps in groups.items()
+                    }
                 )
                 if individual and not atlas:
                     atlases = {
@@ -168,28 +164,6 @@ class Study:
         for staging in list(self.folder.rglob(f"{STAGING_PREFIX}*")):
             shutil.rmtree(staging, ignore_errors=True)
 
-    def _write_summary(self, outcomes: list[Outcome]) -> None:
-        """Rows of earlier batches stay, for as long as their maps do."""
-        header = ("file", "participant_id", "status", *COLUMNS, "message")
-        earlier = read_tsv(self.summary_path) if self.summary_path.exists() else []
-        rows = {
-            row["file"]: row for row in earlier if (self.folder / row.get("file", "")).is_file()
-        }
-        for outcome in outcomes:
-            name, subject = (
-                outcome.output.relative_to(self.folder).as_posix(),
-                entities(outcome.output.name).get("sub"),
-            )
-            rows[name] = {
-                "file": name,
-                "participant_id": f"sub-{subject}" if subject else "group",
-                "status": "failed" if outcome.failed else "done",
-                "message": _without_folders(outcome.message) or "n/a",
-                **outcome.figures,
-            }
-        table = [[rows[name].get(column) for column in header] for name in sorted(rows)]
-        write_together({self.summary_path: partial(write_tsv, header=header, rows=table)})
-
 
 _NOT_BIDS = "summary.tsv\ngroup/\n*_dseg_*\n"
 _DESCRIPTION = {
@@ -205,13 +179,3 @@ def _attempt(task: Task, output: Path) -> Outcome:
         return task(output)
     except Exception as error:  # one participant's fault must stop no other
         return Outcome.of_error(output, error)
-
-
-def _combine_group(recipe: Recipe, maps: list[Path], output: Path) -> Outcome:
-    if Space(entities(output.name).get("space", "native")).family == "native":
-        raise InputError("Maps in native space cannot be combined; choose a template with --space.")
-    return combine_subjects(recipe, maps, output)
-
-
-def _without_folders(message: str) -> str:
-    return re.sub(r"(?<![\w*])(?:[A-Za-z]:)?[/\\](?:[^/\\:;,]+[/\\])+", "", message)

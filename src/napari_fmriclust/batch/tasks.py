@@ -5,14 +5,15 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
 from ..errors import InputError
 from ..group import combine
-from ..images.bids import sidecars
+from ..images.bids import entities, sidecars
+from ..images.space import Space
 from ..individual import refine_atlas
 from ..methods import find_method
 from ..methods.applying import apply_method
@@ -21,12 +22,12 @@ from ..results.comparison import Overlap
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile
 from ..results.storage import beside, check_output, is_result, load
-from ..settings import Settings
+from ..settings import Cleaning, Settings
 from ..signals.preparation import Inputs, prepare
 
 COLUMNS = (
     *("clusters", "voxels", "runs", "frames", "frames_kept", "degrees_of_freedom"),
-    *("modularity", "homogeneity", "anmi", "split_half_ari"),
+    *("modularity", "homogeneity", "anmi", "split_half_ari", "mask", "atlas"),
 )
 
 
@@ -60,9 +61,12 @@ class Recipe:
     stored: SettingsFile | None
     reliability: bool
     overwrite: bool
+    has_confounds: bool  # whether any run of the batch has fMRIPrep's table
 
     def inputs(self, runs: list[Path]) -> Inputs:
         inputs = Inputs.open(runs, self.mask, None)
+        if self.has_confounds:
+            inputs.require_confounds(Cleaning.among(self.settings))
         return self.stored.complete(inputs) if self.stored else inputs
 
 
@@ -82,9 +86,20 @@ def cluster_subject(recipe: Recipe, runs: list[Path], output: Path) -> Outcome:
     return _unless_finished(output, facts, make, recipe.overwrite)
 
 
-def combine_subjects(recipe: Recipe, maps: list[Path], output: Path) -> Outcome:
+def combine_subjects(recipe: Recipe, maps: list[Path], chosen: set[str], output: Path) -> Outcome:
+    """`chosen` names the maps that the batch set out to make, failed ones too."""
+    if Space(entities(output.name).get("space", "native")).family == "native":
+        raise InputError("Maps in native space cannot be combined; choose a template with --space.")
+    earlier = _earlier(output)
+    members = earlier.record.figures.get("maps", []) if earlier else []
+    if not recipe.overwrite and (absent := [name for name in members if name not in chosen]):
+        raise InputError(
+            f"The earlier atlas holds {len(members)} maps, and this batch leaves out "
+            f"{absent[0].split('_')[0]}; run everyone, fit that atlas with --atlas, "
+            "or give --overwrite."
+        )
     options = {name: recipe.settings[name] for name in ("contiguous", "min_island", "seed")}
-    facts = [options, [load(path).checksum for path in maps]]
+    facts = [recipe.settings, [(path.name, load(path).checksum) for path in maps]]
     return _unless_finished(
         output, facts, lambda: combine(maps, progress=False, **options), recipe.overwrite
     )
@@ -114,33 +129,61 @@ def _stamps(inputs: Inputs, runs: Iterable[Path]) -> list[tuple[str, int, int]]:
 def _unless_finished(
     output: Path, facts: list[Any], make: Callable[[], Parcellation], overwrite: bool
 ) -> Outcome:
-    key = hashlib.sha256(json.dumps([__version__, *facts], sort_keys=True).encode()).hexdigest()
-    try:
-        earlier = load(output) if is_result(output) and beside(output, ".tsv").is_file() else None
-    except InputError:
-        earlier = None
-    if earlier and earlier.record.batch_key == key:
-        return Outcome(output, "skipped", figures=_figures(earlier))
-    if earlier and earlier.record.edited and not overwrite:
-        raise InputError("The earlier map was edited since; move it away, or give --overwrite.")
+    key = _digest([__version__, *facts])
+    if earlier := _earlier(output):
+        made_from, _, as_made = (earlier.record.batch_key or "").partition(":")
+        if made_from == key:
+            return _outcome(output, "skipped", earlier)
+        if as_made != _content(earlier) and not overwrite:
+            raise InputError(
+                "The earlier map's labels, names or colours were edited since; "
+                "move it away, or give --overwrite."
+            )
     check_output(output, [], overwrite=True)
     result = make()
-    result = replace(result, record=result.record.model_copy(update={"batch_key": key}))
+    result.record.batch_key = f"{key}:{_content(result)}"
     result.save(output, overwrite=True)
-    return Outcome(output, "done", figures=_figures(result))
+    return _outcome(output, "done", result)
+
+
+def _earlier(output: Path) -> Parcellation | None:
+    try:
+        return load(output) if is_result(output) and beside(output, ".tsv").is_file() else None
+    except InputError:
+        return None
+
+
+def _digest(facts: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def _content(result: Parcellation) -> str:
+    """Changes with anything that a user can edit."""
+    return _digest([result.checksum, *((each.name, each.color) for each in result.clusters())])
+
+
+def _outcome(output: Path, status: str, result: Parcellation) -> Outcome:
+    return Outcome(output, status, " ".join(dict.fromkeys(result.record.notes)), _figures(result))
 
 
 def _figures(result: Parcellation) -> dict[str, Any]:
     runs, clusters = result.record.runs, result.clusters()
-    figures = {"clusters": len(clusters), "voxels": sum(cluster.size for cluster in clusters)}
+    figures: dict[str, Any] = {
+        "clusters": len(clusters),
+        "voxels": sum(cluster.size for cluster in clusters),
+        "atlas": result.checksum if result.record.method == "combine" else None,
+    }
     if runs:
         figures |= {
+            "mask": result.record.mask_source,
             "runs": len(runs),
             "frames": sum(run.frames for run in runs),
             "frames_kept": sum(len(run.kept) for run in runs),
             "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
         }
     scores = {
-        name: round(value, 5) for name, value in result.record.figures.items() if name in COLUMNS
+        name: round(value, 5) if isinstance(value, float) else value
+        for name, value in result.record.figures.items()
+        if name in COLUMNS
     }
     return figures | scores

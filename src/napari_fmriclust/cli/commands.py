@@ -151,6 +151,7 @@ def batch(arguments: Namespace) -> int:
         {"sub": arguments.participant, "task": arguments.task, "space": arguments.space},
         arguments.desc,
         arguments.join_tasks,
+        arguments.exclude,
     )
     study = Study.plan(
         subjects,

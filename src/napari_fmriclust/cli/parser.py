@@ -59,7 +59,7 @@ def build_parser() -> Parser:
     inspect = command("inspect", "Write a map's time series, connectivity and HTML report.")
     inspect.add_argument("labels", type=Path, metavar="LABELS")
     inspect.add_argument("bold", nargs="+", type=Path, metavar="BOLD")
-    _add_output(inspect, "PREFIX", "What the names of the three files start with.")
+    _add_output(inspect, "PREFIX", "What the names of the files start with.")
     _add_confounds(inspect)
     inspect.add_argument("--anatomy", type=Path, metavar="IMG", help="The report's background.")
     inspect.add_argument("--atlas", type=Path, metavar="IMG", help="Name the clusters after this.")
@@ -141,6 +141,7 @@ def _add_batch(parser: Parser) -> None:
     add("--participant", "--participant-label", nargs="+", metavar="LABEL", help="Only these.")
     add("--task", nargs="+", metavar="LABEL", help="Only these.")
     add("--space", nargs="+", metavar="LABEL", help="Only these; native for runs that name none.")
+    add("--exclude", nargs="+", default=[], metavar="ENTITIES", help="Not these: sub-01_run-2.")
     add("--desc", default="preproc", metavar="LABEL", help="Which runs to take. Default: preproc.")
     add("--join-tasks", action="store_true", help="Join a participant's runs of different tasks.")
     add("--reliability", action="store_true", help="Add split-half reliability to the summary.")
@@ -151,7 +152,7 @@ def _add_batch(parser: Parser) -> None:
         "--scheduler", metavar="ADDRESS", help="A running Dask scheduler. Default: a local cluster."
     )
     add("--workers", type=int, metavar="N", help="The most local workers. Default: as many as fit.")
-    add("--overwrite", action="store_true", help="Also replace maps that were edited since.")
+    add("--overwrite", action="store_true", help="Also replace edited maps, and larger groups.")
     _add_settings(parser, Settings)
 
 

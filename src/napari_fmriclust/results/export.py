@@ -16,7 +16,7 @@ from .tsv import write_tsv
 
 
 def export_paths(prefix: Path) -> list[Path]:
-    suffixes = "timeseries.tsv", "connectivity.tsv", "report.html"
+    suffixes = "timeseries.tsv", "frames.tsv", "connectivity.tsv", "report.html"
     return [prefix.with_name(f"{prefix.name}_{suffix}") for suffix in suffixes]
 
 
@@ -28,8 +28,10 @@ def write_findings(
     uses = Counter(each.name for each in found.clusters)
     names = [each.name + f" ({each.label})" * (uses[each.name] > 1) for each in found.clusters]
     matrix = zip(names, found.connectivity.astype(np.float32), strict=True)
+    frames = [(run.name, frame) for run in found.runs for frame in run.kept]
     writers: list[Writer] = [
         partial(write_tsv, header=names, rows=found.time_series.astype(np.float32)),
+        partial(write_tsv, header=["run", "frame"], rows=frames),
         partial(write_tsv, header=["name", *names], rows=([name, *row] for name, row in matrix)),
         lambda path: path.write_text(page, encoding="utf-8"),
     ]

@@ -130,11 +130,15 @@ def geometric_map(
 
 
 def _cluster_reliability(labels: np.ndarray, maps: list[np.ndarray], count: int) -> np.ndarray:
-    """The map saw both halves, so it only picks the two clusters that are then compared."""
+    """The map saw both halves, so it picks the two clusters that are then compared.
+
+    It can only lower their Dice: a speck inside a stable cluster has not been found again.
+    """
     first, second = (Overlap(labels, half).best() for half in maps)
     between = Overlap(*maps)
     dice, reliability = between.dice(), np.full(count, np.nan)
     for label in first.keys() & second.keys():
         row = np.searchsorted(between.rows, first[label].label)
-        reliability[label] = dice[row, np.searchsorted(between.columns, second[label].label)]
+        column = np.searchsorted(between.columns, second[label].label)
+        reliability[label] = min(dice[row, column], max(first[label].dice, second[label].dice))
     return reliability

@@ -137,7 +137,9 @@ class ClusteringWidget(Container):
         self.fold.setText(f"More options ({len(changed)} changed)" if changed else "More options")
         self.fold.setToolTip(", ".join(changed))
         try:
-            lines, pairs = preview(self.runs, self.form.read(), masked=bool(self.mask.value))
+            lines, pairs = preview(
+                self.runs, self.form.read(), bool(self.mask.value), self._restored
+            )
         except InputError as error:
             lines, pairs = [str(error)], []
         more = [f"and {len(pairs) - 2} more (hover to see them)"] if pairs[2:] else []
@@ -191,6 +193,7 @@ class ClusteringWidget(Container):
             active = self.viewer.layers.selection.active
             self.mask.value = self.viewer.add_labels(data, **options, visible=False)
             self.viewer.layers.selection.active = active
+        self._describe()
         return f"Restored the settings in {stored.path.name}."
 
     def _load_settings(self) -> str | None:

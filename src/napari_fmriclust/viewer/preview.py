@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from ..images.bids import find_companions
+from ..results.settings_file import SettingsFile
 from ..settings import Settings
 from ..signals.smoothing import smoothing_for
 from ..signals.timing import find_timing
 from .pickers import RunPicker
 
 
-def preview(picker: RunPicker, settings: Settings, masked: bool) -> tuple[list[str], list[str]]:
+def preview(
+    picker: RunPicker, settings: Settings, masked: bool, restored: SettingsFile | None
+) -> tuple[list[str], list[str]]:
     """Lines about the first run, and one for each run that is paired with a confounds table."""
     sources, tables = picker.sources(), picker.tables() or []
     run = sources[0].run()
@@ -24,6 +27,8 @@ def preview(picker: RunPicker, settings: Settings, masked: bool) -> tuple[list[s
     }
     if any(used.values()):
         lines.append(f"Using fMRIPrep's {', '.join(name for name in used if used[name])}.")
+    if restored and restored.record.confounds_files and not tables:
+        lines.append(f"Using the confounds in {restored.path.name}, if these are its runs.")
     if files.denoised:
         lines.append("The run is already denoised.")
     pairs = zip(sources, tables, strict=False)

@@ -76,6 +76,6 @@ class ExportTab(Tab):
         def show(quality: Quality | None) -> str:
             if quality:
                 self.inspector.quality.show_quality(quality)
-            return f"Wrote {export_paths(prefix)[-1].name} and its two tables."
+            return f"Wrote {export_paths(prefix)[-1].name} and its tables."
 
         self.inspector.act(work, show)

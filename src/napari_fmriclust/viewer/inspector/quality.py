@@ -65,6 +65,9 @@ class QualityTab(Tab):
 
         def show(made: LayerData) -> str:
             self.add([Layer.create(*made)])
-            return "Yellow is sure; blue is no better than a toss. Test reliability gives noise's."
+            return (
+                "Yellow voxels surely fit their cluster best, and blue ones are a toss-up. "
+                "Press Test reliability to compare their mean with that of noise."
+            )
 
         self.inspector.act(work, show)
