@@ -85,14 +85,14 @@ def main(data):
     row("phantom-2mm: from Cancel to the thread's end, slowest of 15", f"{max(delays):.2f}", "")
 
     widget, in_worker, in_script = dock("Modularity clustering", mask), [], []
-    for _ in range(5):
+    for _ in range(15):
         CACHE.clear()
         widget.jobs.run_button.native.click()
         in_worker.append(spin(idle)[0])
         spin(lambda: not widget.jobs.busy)
         rest()
         in_script.append(timed(cluster, large.bold, mask=large.mask, progress=False)[0])
-    row("phantom-2mm: modularity in the worker, median of 5", f"{np.median(in_worker):.2f}", "")
+    row("phantom-2mm: modularity in the worker, median of 15", f"{np.median(in_worker):.2f}", "")
     row("phantom-2mm: the same in a script", f"{np.median(in_script):.2f}", "")
 
     inspector = dock("Cluster inspector")
