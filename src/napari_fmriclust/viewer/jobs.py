@@ -17,7 +17,7 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QSizePolicy
 from ..errors import Cancelled, InputError
 from ..progress import Progress
 from ..signals.cache import SeriesCache
-from .libraries import load_libraries
+from .libraries import load_libraries, no_full_collection
 
 # Shared by all widgets, so that another method reuses the prepared series too.
 CACHE = SeriesCache()
@@ -137,8 +137,9 @@ class Jobs(Container):
             self._set_busy(self.status.value)
 
     def _step(self) -> None:
-        for _ in self._steps[0]:
-            return
+        with no_full_collection():
+            for _ in self._steps[0]:
+                return
         self._steps.popleft()
 
     def _set_busy(self, message: str) -> None:

@@ -10,6 +10,8 @@ import gc
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,22 +31,30 @@ def load_libraries(progress: Progress, *, torch: bool = False, nilearn: bool = F
         if _loaded >= set(names):
             return
         progress("Loading libraries", 0)
-        # So many new objects would set off full garbage collections. Passing them through
-        # the permanent generation makes them old without counting toward one.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with no_full_collection():
             if torch:
                 _open_torch_library()
             for name in names:
                 import_module(name)
             _start_numba()
-        finally:
-            gc.freeze()
-            gc.unfreeze()
-            if collecting:
-                gc.enable()
         _loaded.update(names)
+
+
+@contextmanager
+def no_full_collection() -> Iterator[None]:
+    """For making many lasting objects, which would set off a garbage collection of 0.2 s.
+
+    Passing them through the permanent generation makes them old without counting toward one.
+    """
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()
+        if collecting:
+            gc.enable()
 
 
 def _open_torch_library() -> None:
