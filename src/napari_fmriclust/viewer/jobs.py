@@ -130,7 +130,7 @@ class Jobs(Container):
             self.attempt(lambda: self._show(job.outcome.result()))
         elif time.monotonic() > self._next_report:
             # Each repaint takes a core from the worker for a moment.
-            self._next_report = time.monotonic() + 0.3
+            self._next_report = time.monotonic() + 0.5
             stage, fraction = job.state
             self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
         if self.cancel_button.enabled and not self.busy:

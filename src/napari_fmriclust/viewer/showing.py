@@ -15,7 +15,11 @@ def add_layers(viewer: Any, layers: list[Layer], covering: Sequence[Any] = ()) -
     """Add a result, pausing between steps so that the window can draw."""
     yield from hide_clutter(viewer, covering)
     for layer in layers:
+        # Adding a layer and first drawing it each take a while.
+        shown, layer.visible = layer.visible, False
         viewer.add_layer(layer)
+        yield
+        layer.visible = shown
         yield
 
 
