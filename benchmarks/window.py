@@ -8,8 +8,12 @@ import numpy as np
 from common import row, table, timed
 
 
+def workers():
+    return [each for each in threading.enumerate() if each.name == "fmriclust"]
+
+
 def idle():
-    return all(each.name != "fmriclust" for each in threading.enumerate())
+    return not workers()
 
 
 def main(data):
@@ -23,7 +27,7 @@ def main(data):
     small, large = data.case("phantom-7"), data.case("phantom-2mm")
     viewer = napari.Viewer()
 
-    def spin(until):
+    def spin(until, tick_ms=10):
         """Run the window until a condition holds. Gives the seconds, and its longest pause."""
         loop, timer, ticks = QEventLoop(), QTimer(), [time.perf_counter()]
 
@@ -33,7 +37,7 @@ def main(data):
                 loop.quit()
 
         timer.timeout.connect(tick)
-        timer.start(10)
+        timer.start(tick_ms)
         loop.exec()
         return ticks[-1] - ticks[0], np.diff(ticks).max()
 
@@ -88,8 +92,9 @@ def main(data):
     for _ in range(15):
         CACHE.clear()
         widget.jobs.run_button.native.click()
-        in_worker.append(spin(idle)[0])
-        spin(lambda: not widget.jobs.busy)
+        # Waiting in a thread, as a quick timer would itself compete with the worker.
+        threading.Thread(target=lambda: in_worker.append(timed(workers()[0].join)[0])).start()
+        spin(lambda: not widget.jobs.busy, tick_ms=500)
         rest()
         in_script.append(timed(cluster, large.bold, mask=large.mask, progress=False)[0])
     row("phantom-2mm: modularity in the worker, median of 15", f"{np.median(in_worker):.2f}", "")
