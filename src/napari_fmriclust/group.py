@@ -38,7 +38,6 @@ def combine(
     The result has as many clusters as the input that agrees best with the rest, and an agreement
     map. `options` are `contiguous`, `min_island`, `max_iter`, `window` and `seed`.
     """
-
     settings = CombineSettings.checked(**options)
     if isinstance(maps, str) or len(maps) < 2:
         raise InputError("Give at least two label images to combine.")
@@ -91,12 +90,9 @@ class _Sources:
 
     def add(self, source: Parcellation) -> None:
         own = source.record.settings
-        names = self.cleaning if self.titles else Cleaning.model_fields
-        self.cleaning = {
-            name: own[name]
-            for name in names
-            if name in own and own[name] == self.cleaning.get(name, own[name])
-        }
+        if not self.titles:
+            self.cleaning = {name: own[name] for name in Cleaning.model_fields if name in own}
+        self.cleaning = dict(pair for pair in self.cleaning.items() if pair in own.items())
         self.titles.append(source.title)
         self.paths += source.as_input
 
@@ -145,7 +141,6 @@ def _connecting(
 
     Voxels get a random vector for each of their labels, so those labelled alike lie close.
     """
-
     random, rows = np.random.default_rng(settings.seed), np.zeros((len(labelings), 32), np.float32)
     for labels, weight in zip(labelings.T, weights, strict=True):
         rows += weight**0.5 * random.standard_normal((labels.max() + 2, 32), np.float32)[labels]

@@ -58,7 +58,6 @@ def refine_atlas(
     progress: Progress = silent,
     cache: SeriesCache | None = None,
 ) -> Parcellation:
-
     run = inputs.runs[0]
     require_same_space(run.name, run.grid, atlas.title, atlas.grid)
     series = prepare(inputs, settings, progress, cache)

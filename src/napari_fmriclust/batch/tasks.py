@@ -66,7 +66,7 @@ class Recipe:
     def inputs(self, runs: list[Path]) -> Inputs:
         inputs = Inputs.open(runs, self.mask, None)
         if self.has_confounds:
-            inputs.require_confounds(Cleaning.among(self.settings))
+            inputs.require_confounds(inputs.companions(Cleaning.among(self.settings)))
         return self.stored.complete(inputs) if self.stored else inputs
 
 

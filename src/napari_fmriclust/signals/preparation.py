@@ -76,9 +76,9 @@ class Inputs:
     def companions(self, settings: Cleaning) -> list[Companions]:
         return [find_companions(run.path if settings.fmriprep else None) for run in self.runs]
 
-    def require_confounds(self, settings: Cleaning) -> None:
+    def require_confounds(self, found: Sequence[Companions]) -> None:
         """Where other runs have fMRIPrep's table, one without it would be cleaned unlike them."""
-        for run, files in zip(self.runs, self.companions(settings), strict=True):
+        for run, files in zip(self.runs, found, strict=True):
             if files.lacks_confounds:
                 raise InputError(f"{run.name} has no confounds table beside it, unlike other runs.")
 
@@ -106,7 +106,7 @@ def prepare(
     require_memory(memory_needed(least, 0 if inputs.mask else n_frames), "Clustering these runs")
     found = inputs.companions(settings)
     if not inputs.confounds and any(files.confounds for files in found):
-        inputs.require_confounds(settings)
+        inputs.require_confounds(found)
     tables: Sequence[Table | None] = inputs.confounds or [None] * len(found)
     plans = [_plan(*each, settings) for each in zip(inputs.runs, tables, found, strict=True)]
     progress("Finding the mask", 0)
