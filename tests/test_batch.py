@@ -141,6 +141,16 @@ def test_edited_map_is_not_lost(study, batch, tmp_path):
     )
 
 
+def test_map_without_its_table_is_redone_unless_it_was_edited(study, batch, tmp_path):
+    batch("--participant", "01", "02")
+    for table in (tmp_path / "out").glob("sub-*/func/*_dseg.tsv"):
+        table.unlink()
+    path = output(tmp_path, "01")
+    save(image(values(path).clip(0, 2)), path)
+    assert batch("--participant", "01", "02") == (1, {"done": 1, "skipped": 0, "failed": 1})
+    assert values(path).max() == 2
+
+
 def test_group_and_individual_maps(study, batch, tmp_path):
     assert batch("--n-clusters", 3, "--individual") == (0, {"done": 7, "skipped": 0, "failed": 0})
     group = load(next((tmp_path / "out" / "group").glob("*_dseg.nii.gz")))

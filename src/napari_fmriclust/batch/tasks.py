@@ -132,7 +132,7 @@ def _unless_finished(
     key = _digest([__version__, *facts])
     if earlier := _earlier(output):
         made_from, _, as_made = (earlier.record.batch_key or "").partition(":")
-        if made_from == key:
+        if made_from == key and beside(output, ".tsv").is_file():
             return _outcome(output, "skipped", earlier)
         if as_made != _content(earlier) and not overwrite:
             raise InputError(
@@ -148,7 +148,7 @@ def _unless_finished(
 
 def _earlier(output: Path) -> Parcellation | None:
     try:
-        return load(output) if is_result(output) and beside(output, ".tsv").is_file() else None
+        return load(output) if is_result(output) else None
     except InputError:
         return None
 
