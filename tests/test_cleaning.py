@@ -9,7 +9,7 @@ from nilearn.interfaces.fmriprep import load_confounds_strategy
 from scipy import ndimage
 
 from napari_fmriclust import InputError, cluster, simulate
-from napari_fmriclust.images.reading import open_volume
+from napari_fmriclust.io.reading import open_volume
 from napari_fmriclust.settings import Cleaning
 from napari_fmriclust.signals.preparation import Inputs, prepare
 from napari_fmriclust.signals.smoothing import smooth

@@ -12,7 +12,7 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from napari_fmriclust import Cancelled, InputError, cluster, combine, individualize, simulate
-from napari_fmriclust.pipeline import Job
+from napari_fmriclust.pipeline.clustering import Job
 from napari_fmriclust.signals.cache import SeriesCache
 
 METHODS = {"modularity": {}, "dmon": {"steps": 150}, "consensus": {"n_resamples": 5}}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from nibabel.affines import from_matvec
 
 from napari_fmriclust import InputError, cluster
-from napari_fmriclust.images.reading import open_volume
-from napari_fmriclust.images.upright import UprightArray
+from napari_fmriclust.io.reading import open_volume
+from napari_fmriclust.viewer.upright import UprightArray
 
 NIBABELS = sorted(
     path for path in (Path(nib.__file__).parent / "tests" / "data").iterdir() if path.is_file()

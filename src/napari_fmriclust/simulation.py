@@ -11,8 +11,8 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
-from .images.grid import Grid
-from .images.space import Space
+from .geometry.grid import Grid
+from .geometry.space import Space
 
 T_R = 2.0
 _PATCHES = 60

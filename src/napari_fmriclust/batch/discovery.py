@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..images.bids import entities
+from ..io.bids import entities
 
 # Runs that differ only in these are more frames of the same thing.
 _JOINED = {"ses", "acq", "dir", "run", "desc"}

@@ -13,9 +13,9 @@ from typing import Any
 
 from .. import __version__
 from ..errors import InputError
-from ..images.bids import find_companions, read_json
-from ..images.writing import STAGING_PREFIX, check_targets, write_together
-from ..pipeline import choose
+from ..io.bids import find_companions, read_json
+from ..io.writing import STAGING_PREFIX, check_targets, write_together
+from ..pipeline.clustering import choose
 from ..results.storage import load
 from .discovery import Subject, file_name
 from .summary import write_summary

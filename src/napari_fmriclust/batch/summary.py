@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..images.bids import entities
-from ..images.writing import write_together
-from ..results.tsv import read_tsv, write_tsv
+from ..io.bids import entities
+from ..io.tsv import read_tsv, write_tsv
+from ..io.writing import write_together
 from .tasks import COLUMNS, Outcome
 
 _HEADER = ("file", "participant_id", "status", *COLUMNS, "message")

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..analysis.comparison import Overlap
+from ..analysis.group import combine
 from ..errors import InputError
-from ..group import combine
-from ..images.bids import entities, sidecars
-from ..images.space import Space
-from ..individual import refine_atlas
+from ..geometry.space import Space
+from ..io.bids import entities, sidecars
 from ..methods import find_method
 from ..methods.applying import apply_method
-from ..pipeline import Job, resolve
-from ..results.comparison import Overlap
+from ..pipeline.clustering import Job, resolve
+from ..pipeline.individual import refine_atlas
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile
 from ..results.storage import beside, check_output, is_result, load

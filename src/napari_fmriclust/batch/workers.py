@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 from ..errors import InputError
-from ..images.reading import open_volume
+from ..io.reading import open_volume
 from ..signals.series import memory_needed
 from .discovery import Subject
 

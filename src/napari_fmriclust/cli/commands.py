@@ -12,8 +12,8 @@ from pathlib import Path
 import napari_fmriclust as library
 
 from ..errors import InputError, UnknownSpace
-from ..images.writing import Writer, check_targets, write_together
-from ..pipeline import Job
+from ..io.writing import Writer, check_targets, write_together
+from ..pipeline.clustering import Job
 from ..progress import reporting
 from ..results.parcellation import Parcellation
 from ..results.storage import check_output
@@ -103,7 +103,7 @@ def compare(arguments: Namespace) -> None:
 
 
 def inspect(arguments: Namespace) -> None:
-    from ..results.export import export_paths
+    from ..figures.export import export_paths
 
     prefix = arguments.output
     confidence = prefix.with_name(f"{prefix.name}_confidence.nii.gz")
@@ -187,9 +187,9 @@ def demo(arguments: Namespace) -> None:
         from ..viewer.sample import show_demo
 
         return show_demo()
-    from ..images.reading import open_volume
-    from ..results.report import png
-    from ..results.slices import draw_slices
+    from ..figures.report import png
+    from ..figures.slices import draw_slices
+    from ..io.reading import open_volume
     from ..simulation import template
 
     folder = arguments.output or Path("fmriclust-demo")

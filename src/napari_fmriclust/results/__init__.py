@@ -1,1 +1,1 @@
-"""A finished map: its scores, tables, pictures and files."""
+"""A finished map, its record and its files."""

@@ -14,8 +14,8 @@ from nibabel.affines import apply_affine
 
 from ..algorithms.labels import cut_tree
 from ..errors import InputError
-from ..images.grid import Grid
-from ..signals.tables import Table
+from ..geometry.grid import Grid
+from ..io.tables import Table
 from .colors import default_color
 from .record import Record
 

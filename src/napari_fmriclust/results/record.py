@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from .. import __version__
 from ..errors import InputError
-from ..images.bids import read_json
-from ..images.space import Space
+from ..geometry.space import Space
+from ..io.bids import read_json
+from ..io.tables import Table, read_table
 from ..signals.series import RunReport
-from ..signals.tables import Table, read_table
 
 FORMAT_VERSION = 1
 _SCORES = ("modularity", "homogeneity", "anmi")

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..images.bids import read_json
-from ..images.reading import open_volume
-from ..images.volume import Volume
-from ..images.writing import Writer, check_targets, write_together
+from ..io.bids import read_json
+from ..io.reading import open_volume
+from ..io.tables import Table
+from ..io.volume import Volume
+from ..io.writing import Writer, check_targets, write_together
 from ..methods import METHODS
 from ..settings import Cleaning, Options, Settings
 from ..signals.masking import read_mask
 from ..signals.preparation import Inputs
-from ..signals.tables import Table
 from .record import Record, read_record
 
 

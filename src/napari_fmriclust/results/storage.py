@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..images.bids import stem
-from ..images.labels import read_labels
-from ..images.reading import ImageLike, open_volume
-from ..images.volume import Volume
-from ..images.writing import Writer, check_targets, write_together
-from ..signals.tables import read_text
+from ..io.bids import stem
+from ..io.labels import read_labels
+from ..io.reading import ImageLike, open_volume
+from ..io.tables import read_text
+from ..io.tsv import read_tsv, write_tsv
+from ..io.volume import Volume
+from ..io.writing import Writer, check_targets, write_together
 from .parcellation import Parcellation
 from .record import Record, read_record
-from .tsv import read_tsv, write_tsv
 
 MapLike = ImageLike | Parcellation
 

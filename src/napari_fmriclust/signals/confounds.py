@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
+from ..io.tables import Table
 from ..settings import Cleaning
-from .tables import Table
 
 _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _EXPANDED = (*_MOTION, "white_matter", "csf")

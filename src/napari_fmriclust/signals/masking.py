@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 
 from ..errors import InputError
-from ..images.bids import Companions
-from ..images.grid import Grid, require_same_space
-from ..images.labels import looks_like_labels
-from ..images.reading import open_volume
-from ..images.volume import Volume
+from ..geometry.grid import Grid, require_same_space
+from ..io.bids import Companions
+from ..io.labels import looks_like_labels
+from ..io.reading import open_volume
+from ..io.volume import Volume
 
 GREY_THRESHOLD = 0.3
 _FIRST_FRAMES = 12

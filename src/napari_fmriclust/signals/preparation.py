@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..images.bids import Companions, differing_entity, entities, find_companions
-from ..images.grid import require_one_grid
-from ..images.reading import ImageLike, open_volume
-from ..images.volume import Volume
+from ..geometry.grid import require_one_grid
+from ..io.bids import Companions, differing_entity, entities, find_companions
+from ..io.reading import ImageLike, open_volume
+from ..io.tables import Table, as_table, read_table
+from ..io.volume import Volume
 from ..memory import require_memory
 from ..progress import Progress, renamed, silent
 from ..settings import Cleaning
@@ -25,7 +26,6 @@ from .confounds import Confounds, choose_confounds
 from .masking import choose_mask
 from .outliers import outlier_frames
 from .series import RunReport, Series, memory_needed, voxel_blocks
-from .tables import Table, as_table, read_table
 from .timing import Timing, find_timing
 
 # No brain fills less of its grid than this.

@@ -11,7 +11,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 
 from ..errors import InputError
-from ..images.grid import Grid
+from ..geometry.grid import Grid
 from ..memory import require_memory
 
 # Beside the series: components, the neighbour table and the methods' own arrays.

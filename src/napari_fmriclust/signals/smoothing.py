@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from ..images.grid import Grid
+from ..geometry.grid import Grid
 from ..progress import Progress, silent
 from ..settings import Settings
 

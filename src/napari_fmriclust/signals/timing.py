@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..images.bids import read_json, sidecars
-from ..images.volume import Volume
+from ..io.bids import read_json, sidecars
+from ..io.volume import Volume
 from ..settings import LONGEST_TR, SHORTEST_TR
 
 

@@ -16,7 +16,7 @@ from superqt import QCollapsible
 
 from ..errors import InputError
 from ..methods import METHODS
-from ..pipeline import Job
+from ..pipeline.clustering import Job
 from ..progress import Progress
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile, save_settings

@@ -13,8 +13,8 @@ from napari.layers import Labels
 from napari.utils.notifications import show_warning
 
 from ..errors import InputError
-from ..images.bids import stem
-from ..images.reading import open_volume
+from ..io.bids import stem
+from ..io.reading import open_volume
 from ..results.storage import is_result
 from .layers import LayerData, origin_of, volume_layer
 from .orientation import orient

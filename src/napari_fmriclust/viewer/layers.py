@@ -9,12 +9,12 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
-from ..images.labels import looks_like_labels, read_labels
-from ..images.upright import UprightArray
-from ..images.volume import Volume
+from ..io.labels import looks_like_labels, read_labels
+from ..io.volume import Volume
 from ..results.parcellation import Parcellation
 from ..results.storage import from_volume
 from .placement import Placement
+from .upright import UprightArray
 
 KEY = "fmriclust"
 # Labels above the highest get colours too, for painting with.

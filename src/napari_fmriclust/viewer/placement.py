@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..images.grid import Grid
-from ..images.upright import upright
+from ..geometry.grid import Grid
+from .upright import upright
 
 # Turns (x, y, z) into napari's (z, y, x), and back.
 REVERSE = np.eye(4)[[2, 1, 0, 3]]

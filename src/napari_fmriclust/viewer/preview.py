@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..images.bids import find_companions
+from ..io.bids import find_companions
 from ..results.settings_file import SettingsFile
 from ..settings import Settings
 from ..signals.smoothing import smoothing_for

@@ -6,7 +6,7 @@ from typing import Any
 
 import napari
 
-from ..images.reading import open_volume
+from ..io.reading import open_volume
 from ..simulation import simulate, template
 from .layers import LayerData, volume_layer
 from .orientation import orient

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..images.grid import Grid
-from ..images.labels import whole_numbers
-from ..images.reading import open_volume, require_real
-from ..images.upright import UprightArray, upright
-from ..images.volume import ArrayVolume, Volume
+from ..geometry.grid import Grid
+from ..io.labels import whole_numbers
+from ..io.reading import open_volume, require_real
+from ..io.volume import ArrayVolume, Volume
 from ..results.parcellation import Parcellation
 from .layers import origin_of
 from .placement import REVERSE, Placement
+from .upright import UprightArray, upright
 
 _TIME_NAMES = {"t", "time", "frame", "frames"}
 

@@ -7,8 +7,8 @@ from typing import Any
 from magicgui.widgets import ComboBox
 from napari.layers import Layer
 
+from ..analysis.group import combine
 from ..errors import InputError
-from ..group import combine
 from ..methods.consensus import CombineSettings
 from ..progress import Progress
 from ..results.parcellation import Parcellation

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer
 
-from ...results.plots import styled
+from ...figures.plots import styled
 
 
 class Plot(FigureCanvasQTAgg):

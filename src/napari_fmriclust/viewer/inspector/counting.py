@@ -8,10 +8,10 @@ import numpy as np
 from magicgui.widgets import Slider
 from napari.layers import Layer
 
+from ...analysis.sweep import Sweep
+from ...figures import plots
 from ...progress import Progress
-from ...results import plots
 from ...results.parcellation import Parcellation
-from ...results.sweep import Sweep
 from ..layers import (
     labels_layer,
     result_layers,

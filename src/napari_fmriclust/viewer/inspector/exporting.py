@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QFileDialog
 
+from ...analysis.quality import Quality
+from ...figures.export import export_paths
 from ...progress import Progress
-from ...results.export import export_paths
-from ...results.quality import Quality
 from ..jobs import text_label
 from ..pickers import is_volume, layer_box
 from ..sources import Source

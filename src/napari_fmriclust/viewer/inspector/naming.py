@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from magicgui.widgets import Container, FileEdit
 from napari.layers import Layer
 
+from ...analysis.comparison import Comparison, compare
 from ...errors import InputError, UnknownSpace
-from ...individual import refine_atlas
-from ...inspection import inputs_of
+from ...pipeline.individual import refine_atlas
+from ...pipeline.inspection import inputs_of
 from ...progress import Progress
-from ...results.comparison import Comparison, compare
 from ...results.parcellation import Parcellation
 from ...results.storage import load
 from ...settings import Settings

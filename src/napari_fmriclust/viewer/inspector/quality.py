@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from napari.layers import Layer
 
+from ...analysis.quality import Quality
 from ...progress import Progress
-from ...results.quality import Quality
 from ..jobs import text_label
 from ..layers import (
     LayerData,

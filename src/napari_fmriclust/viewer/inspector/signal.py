@@ -11,8 +11,8 @@ from nibabel.affines import apply_affine
 from qtpy.QtWidgets import QHBoxLayout
 
 from ...errors import InputError
+from ...figures import plots
 from ...progress import Progress
-from ...results import plots
 from ..layers import (
     clear_at_zero,
     map_layer,

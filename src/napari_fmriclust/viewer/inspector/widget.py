@@ -12,7 +12,7 @@ from magicgui.widgets import Container
 from qtpy.QtWidgets import QTabWidget
 
 from ...errors import InputError
-from ...inspection import Inspection
+from ...pipeline.inspection import Inspection
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ..jobs import CACHE, Jobs

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError, UnknownSpace
-from ..images.grid import require_same_space
+from ..geometry.grid import require_same_space
 from ..memory import require_memory
-from .parcellation import Parcellation
-from .storage import MapLike, load
+from ..results.parcellation import Parcellation
+from ..results.storage import MapLike, load
 
 
 class Overlap:

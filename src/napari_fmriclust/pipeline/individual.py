@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from .algorithms.adaptation import adapt, atlas_prior
-from .errors import InputError
-from .images.grid import require_same_space
-from .images.reading import ImageLike
-from .methods.base import Clustering
-from .methods.features import voxels_of
-from .pipeline import Runs, SettingsPath, finish, resolve
-from .progress import Progress, reporting, silent
-from .results.parcellation import Parcellation
-from .results.settings_file import SettingsFile
-from .results.storage import MapLike, load
-from .settings import Settings
-from .signals.cache import SeriesCache
-from .signals.preparation import Inputs, prepare
-from .signals.smoothing import smooth
+from ..algorithms.adaptation import adapt, atlas_prior
+from ..errors import InputError
+from ..geometry.grid import require_same_space
+from ..io.reading import ImageLike
+from ..methods.base import Clustering
+from ..methods.features import voxels_of
+from ..progress import Progress, reporting, silent
+from ..results.parcellation import Parcellation
+from ..results.settings_file import SettingsFile
+from ..results.storage import MapLike, load
+from ..settings import Settings
+from ..signals.cache import SeriesCache
+from ..signals.preparation import Inputs, prepare
+from ..signals.smoothing import smooth
+from .clustering import Runs, SettingsPath, finish, resolve
 
 # An atlas is blurred by this share of its extent: about 10 mm FWHM for a human brain.
 _ATLAS_BLUR = 0.055

@@ -7,9 +7,9 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from nibabel.affines import apply_affine, from_matvec
 
-from ..images.grid import Grid
-from ..images.volume import Volume
-from .parcellation import Parcellation
+from ..geometry.grid import Grid
+from ..io.volume import Volume
+from ..results.parcellation import Parcellation
 
 _COLUMNS, _PIXELS = 6, 220
 

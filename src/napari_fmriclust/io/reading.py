@@ -15,10 +15,10 @@ from nibabel.parrec import PARRECImage
 from nibabel.spatialimages import SpatialImage
 
 from ..errors import InputError
+from ..geometry.grid import Grid
+from ..geometry.space import Space
 from ..memory import require_memory
 from .bids import entities
-from .grid import Grid
-from .space import Space
 from .volume import ArrayVolume, FileVolume, Volume
 
 ImageLike = str | os.PathLike[str] | SpatialImage | Volume

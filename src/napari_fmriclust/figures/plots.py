@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
-from .parcellation import Cluster
-from .sweep import Sweep
+from ..analysis.sweep import Sweep
+from ..results.parcellation import Cluster
 
 _MOST_TICKS = 10
 # matplotlib's settings are global, and a report is drawn in another thread than the inspector.

@@ -11,12 +11,12 @@ from ..algorithms.labels import cluster_means, number_by_appearance
 from ..methods.applying import apply_method
 from ..methods.base import Method
 from ..progress import Progress, as_step, silent
+from ..results.scores import ClusterSums
 from ..settings import Settings
 from ..signals.noise import NoiseModel
 from ..signals.series import Series
 from .comparison import Overlap
 from .confidence import confidence
-from .scores import ClusterSums
 
 # Shares of the way from noise's split-half ARI to 1.
 _RELIABLE, _WEAK = 0.4, 0.1

@@ -18,9 +18,9 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 
 from ..errors import InputError
+from ..geometry.grid import Grid
 from ..memory import require_memory
 from ..progress import Progress, silent
-from .grid import Grid
 
 _BLOCK_BYTES = 32_000_000
 

@@ -11,29 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from .algorithms.lattice import connected_pieces
-from .errors import InputError
-from .images.grid import require_same_space
-from .images.reading import ImageLike, open_volume
-from .images.volume import ArrayVolume, Volume
-from .images.writing import check_targets
-from .methods import METHODS
-from .methods.features import neighbours_of
-from .pipeline import Job, Runs
-from .progress import Progress, reporting, silent
-from .results import quality, sweep
-from .results.confidence import confidence
-from .results.parcellation import Cluster, Parcellation
-from .results.prose import frames_sentence
-from .results.scores import ClusterSums, standardized
-from .results.settings_file import confounds_for
-from .results.storage import MapLike, load
-from .settings import MAX_CLUSTERS
-from .signals.cache import SeriesCache
-from .signals.masking import automatic_mask
-from .signals.preparation import Inputs, prepare
-from .signals.series import Series
-from .simulation import template
+from ..algorithms.lattice import connected_pieces
+from ..analysis import quality, sweep
+from ..analysis.confidence import confidence
+from ..errors import InputError
+from ..geometry.grid import require_same_space
+from ..io.reading import ImageLike, open_volume
+from ..io.volume import ArrayVolume, Volume
+from ..io.writing import check_targets
+from ..methods import METHODS
+from ..methods.features import neighbours_of
+from ..progress import Progress, reporting, silent
+from ..results.parcellation import Cluster, Parcellation
+from ..results.prose import frames_sentence
+from ..results.scores import ClusterSums, standardized
+from ..results.settings_file import confounds_for
+from ..results.storage import MapLike, load
+from ..settings import MAX_CLUSTERS
+from ..signals.cache import SeriesCache
+from ..signals.masking import automatic_mask
+from ..signals.preparation import Inputs, prepare
+from ..signals.series import Series
+from ..simulation import template
+from .clustering import Job, Runs
 
 
 def inspect(
@@ -202,8 +202,8 @@ class Inspection:
         The frames table has the run and frame of each row of the time series.
         The slices are drawn over `anatomy`, or else the MNI template or the run itself.
         """
-        from .results.export import export_paths, write_findings
-        from .results.report import Findings
+        from ..figures.export import export_paths, write_findings
+        from ..figures.report import Findings
 
         targets = export_paths(Path(prefix))
         if anatomy is None and self.parcellation.grid.space.family == "MNI":

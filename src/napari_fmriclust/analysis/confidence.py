@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..progress import Progress, silent
+from ..results.scores import ClusterSums
 from ..signals.components import block_length
-from .scores import ClusterSums
 
 
 def confidence(scores: ClusterSums, progress: Progress = silent) -> np.ndarray:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..images.volume import Volume
-from ..images.writing import Writer, write_together
+from ..io.tsv import write_tsv
+from ..io.volume import Volume
+from ..io.writing import Writer, write_together
 from ..progress import Progress
 from .report import Findings, render
-from .tsv import write_tsv
 
 
 def export_paths(prefix: Path) -> list[Path]:

@@ -11,16 +11,16 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..images.volume import Volume
+from ..analysis.quality import Quality
+from ..analysis.sweep import Sweep
+from ..io.volume import Volume
 from ..progress import Progress
+from ..results.parcellation import Cluster, Parcellation
+from ..results.prose import cleaning_sentences, methods_paragraph
 from ..settings import Settings
 from ..signals.series import RunReport
 from . import plots
-from .parcellation import Cluster, Parcellation
-from .prose import cleaning_sentences, methods_paragraph
-from .quality import Quality
 from .slices import draw_slices
-from .sweep import Sweep
 
 _MOST_COURSES = 20
 
@@ -62,7 +62,7 @@ def render(found: Findings, anatomy: Volume, progress: Progress) -> str:
         pictures[name] = base64.b64encode(png(*drawing)).decode()
     methods, references = methods_paragraph(found.parcellation)
     cleaning, cited = cleaning_sentences(found.settings, found.runs)
-    loader = jinja2.PackageLoader("napari_fmriclust", "results")
+    loader = jinja2.PackageLoader("napari_fmriclust", "figures")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from .algorithms.consensus import checked_weights, search_consensus
-from .algorithms.contiguity import make_contiguous
-from .algorithms.labels import number_by_size
-from .algorithms.lattice import neighbour_table
-from .algorithms.voxels import Voxels
-from .errors import InputError
-from .images.grid import Grid, require_one_grid
-from .memory import require_memory
-from .methods.consensus import CombineSettings, as_clustering
-from .methods.features import on_large_islands
-from .progress import Progress, reporting
-from .results.parcellation import Parcellation
-from .results.record import Record
-from .results.storage import MapLike, load
-from .settings import Cleaning, Shape
+from ..algorithms.consensus import checked_weights, search_consensus
+from ..algorithms.contiguity import make_contiguous
+from ..algorithms.labels import number_by_size
+from ..algorithms.lattice import neighbour_table
+from ..algorithms.voxels import Voxels
+from ..errors import InputError
+from ..geometry.grid import Grid, require_one_grid
+from ..memory import require_memory
+from ..methods.consensus import CombineSettings, as_clustering
+from ..methods.features import on_large_islands
+from ..progress import Progress, reporting
+from ..results.parcellation import Parcellation
+from ..results.record import Record
+from ..results.storage import MapLike, load
+from ..settings import Cleaning, Shape
 
 
 def combine(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..signals.tables import read_text
+from .tables import read_text
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = r"['\s]*[=+\-@]"

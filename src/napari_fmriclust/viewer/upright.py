@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from nibabel.affines import from_matvec
 
-from .grid import Grid
-from .volume import Volume
+from ..geometry.grid import Grid
+from ..io.volume import Volume
 
 
 def upright(grid: Grid, *, every_voxel: bool = False) -> Grid:

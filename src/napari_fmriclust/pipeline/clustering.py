@@ -10,19 +10,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .images.reading import ImageLike
-from .methods import find_method
-from .methods.base import Clustering, Method
-from .progress import Progress, reporting, silent
-from .results.parcellation import Parcellation
-from .results.record import Record
-from .results.scores import ClusterSums
-from .results.settings_file import SettingsFile
-from .settings import Options, Settings
-from .signals.cache import SeriesCache
-from .signals.preparation import Inputs, prepare
-from .signals.series import Series
-from .signals.smoothing import smoothing_for
+from ..io.reading import ImageLike
+from ..methods import find_method
+from ..methods.base import Clustering, Method
+from ..progress import Progress, reporting, silent
+from ..results.parcellation import Parcellation
+from ..results.record import Record
+from ..results.scores import ClusterSums
+from ..results.settings_file import SettingsFile
+from ..settings import Options, Settings
+from ..signals.cache import SeriesCache
+from ..signals.preparation import Inputs, prepare
+from ..signals.series import Series
+from ..signals.smoothing import smoothing_for
 
 Runs = ImageLike | Sequence[ImageLike]
 Kind = TypeVar("Kind", bound=Options)
@@ -98,7 +98,7 @@ class Job:
         return self.run_on(prepare(self.inputs, self.settings, progress, cache), progress)
 
     def run_on(self, series: Series, progress: Progress = silent) -> Parcellation:
-        from .methods.applying import apply_method
+        from ..methods.applying import apply_method
 
         found = apply_method(self.method, series, self.settings, progress)
         progress("Scoring", 0)
@@ -127,7 +127,7 @@ def finish(
     numbers: np.ndarray | None = None,
 ) -> Parcellation:
     """Score a clustering and put it on the run's grid, numbered from 1 or by `numbers`."""
-    from .methods.features import component_count
+    from ..methods.features import component_count
 
     scores = ClusterSums(series, found.labels)
     numbers = np.arange(1, len(scores.sizes) + 1) if numbers is None else numbers

@@ -1,0 +1,1 @@
+"""Questions about a map: its quality, its number of clusters, and how it compares."""

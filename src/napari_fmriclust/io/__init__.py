@@ -1,0 +1,1 @@
+"""Files to arrays with a geometry, and back: images, tables, BIDS names and atomic writes."""
