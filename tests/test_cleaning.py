@@ -9,10 +9,11 @@ from nilearn.interfaces.fmriprep import load_confounds_strategy
 from scipy import ndimage
 
 from napari_fmriclust import InputError, cluster, simulate
+from napari_fmriclust.geometry.grid import Grid
 from napari_fmriclust.io.reading import open_volume
 from napari_fmriclust.settings import Cleaning
-from napari_fmriclust.signals.preparation import Inputs, prepare
-from napari_fmriclust.signals.smoothing import smooth
+from napari_fmriclust.signals.inputs import Inputs
+from napari_fmriclust.signals.preparation import prepare
 from napari_fmriclust.signals.timing import find_timing
 
 BAND = {"high_pass": 0.01, "low_pass": 0.1}
@@ -23,7 +24,7 @@ def prepared(bold, confounds=None, **options):
 
 
 def assert_as_nilearn(series, raw, **options):
-    expected = signal.clean(raw[series.mask].T.astype(float), **options)
+    expected = signal.clean(raw[series.domain.volume].T.astype(float), **options)
     np.testing.assert_allclose(series.values * np.sqrt(len(expected) - 1), expected, atol=5e-5)
 
 
@@ -69,7 +70,11 @@ def test_fmriprep_default_is_nilearns_scrubbing_strategy(tmp_path):
     np.testing.assert_array_equal(series.reports[0].kept, kept)
     assert_as_nilearn(series, values(path), confounds=confounds, sample_mask=kept)
     assert series.reports[0].degrees_of_freedom == len(kept) - confounds.shape[1] - 2
-    assert (series.reports[0].t_r, series.mask[:, 0].any(), series.mask[:, 1:].all()) == (
+    assert (
+        series.reports[0].t_r,
+        series.domain.volume[:, 0].any(),
+        series.domain.volume[:, 1:].all(),
+    ) == (
         2.5,
         False,
         True,
@@ -194,7 +199,8 @@ def test_smoothing_is_a_gaussian_in_mm_within_the_mask():
             array * mask, 6 / 2.35482 / sides, mode="constant", truncate=6
         )[mask]
 
-    found = smooth(volume[mask, None].astype(np.float32), mask, sides, 6)
+    domain = Grid(mask.shape, np.diag([*sides, 1])).select(mask.ravel())
+    found = domain.smooth(volume[mask, None].astype(np.float32), 6)
     np.testing.assert_allclose(found[:, 0], blur(volume) / blur(1.0), atol=1e-4)
 
 

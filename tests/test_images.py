@@ -32,10 +32,14 @@ def test_nibabels_own_files_open_as_in_nibabel_or_are_refused(path):
     if isinstance(theirs, nib.Minc1Image) and expected.ndim == 4:
         expected = np.moveaxis(expected, 0, -1)
     expected = expected.reshape(*expected.shape[:3], -1)
-    np.testing.assert_allclose(volume.grid.affine, affine)
-    np.testing.assert_allclose(volume.frame(volume.n_frames - 1), expected[..., -1], rtol=1e-6)
+    np.testing.assert_allclose(volume.geometry.affine, affine)
     np.testing.assert_allclose(
-        np.array(list(volume.frames())).T.ravel("F"), expected.ravel("F"), rtol=1e-6
+        volume.frame_array(volume.n_frames - 1), expected[..., -1], rtol=1e-6
+    )
+    np.testing.assert_allclose(
+        np.stack([volume.geometry.to_array(frame) for frame in volume.frames()], -1),
+        expected,
+        rtol=1e-6,
     )
 
 

@@ -38,7 +38,7 @@ class Options(BaseModel):
             raise InputError(f"The setting {name} {reason}, not {problem['input']!r}.") from None
 
     @classmethod
-    def among(cls, values: Options | dict[str, Any]) -> Self:
+    def taken_from(cls, values: Options | dict[str, Any]) -> Self:
         """These settings, out of another method's or a larger set."""
         return cls.checked(
             **{key: at for key, at in dict(values).items() if key in cls.model_fields}
@@ -92,7 +92,7 @@ class Cleaning(Options):
     )
 
 
-class Shape(Options):
+class MapKind(Options):
     """What kind of map to make."""
 
     contiguous: bool = option(
@@ -107,7 +107,7 @@ class Shape(Options):
     seed: int = option(0, "Seed", "The same seed gives the same labels.", ge=0, lt=2**31)
 
 
-class Settings(Cleaning, Shape):
+class Settings(Cleaning, MapKind):
     """What every method that clusters a run has."""
 
     n_clusters: ClusterCount = option(7, "Clusters", "The number of clusters.")

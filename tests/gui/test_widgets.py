@@ -272,7 +272,7 @@ def test_a_fourth_method_needs_only_its_registration(
 ):
     def by_side(series, settings, progress):
         return Clustering(
-            (series.positions[:, 0] > 0).astype(int), "Voxels were split at the midline."
+            (series.domain.positions[:, 0] > 0).astype(int), "Voxels were split at the midline."
         )
 
     monkeypatch.setitem(

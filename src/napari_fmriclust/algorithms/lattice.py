@@ -9,20 +9,6 @@ from scipy import sparse
 from .labels import number_by_appearance
 
 
-def neighbour_table(mask: np.ndarray) -> np.ndarray:
-    """The 26 neighbours of each true cell of a 3D mask, with cells in C order."""
-    padded = np.pad(mask, 1)
-    cells = np.flatnonzero(padded)
-    index = np.full(padded.size, -1, np.int32)
-    index[cells] = np.arange(len(cells))
-    steps = (np.argwhere(np.ones((3, 3, 3))) - 1) @ [padded[0].size, padded.shape[2], 1]
-    table = np.empty((len(cells), 26), np.int32)
-    for start in range(0, len(cells), 16384):
-        block = slice(start, start + 16384)
-        table[block] = index[cells[block, None] + steps[steps != 0]]
-    return table
-
-
 def adjacency_of(neighbours: np.ndarray) -> sparse.csr_array:
     present = neighbours >= 0
     starts = np.concatenate([[0], np.cumsum(present.sum(axis=1))]).astype(np.int32)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError, UnknownSpace
-from ..geometry.grid import require_same_space
+from ..geometry.matching import require_same_space
 from ..memory import require_memory
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike, load
@@ -95,9 +95,9 @@ class Comparison:
             int(self.overlap.rows[a]): int(self.overlap.columns[b]) for a, b in pairs if dice[a, b]
         }
         colors = {label: self.second.color_of(label) for label in new.values()}
-        old, index = np.unique(first.labels, return_inverse=True)
+        old, index = np.unique(first.values, return_inverse=True)
         spare = [label for label in old.tolist() if label and label not in new]
-        new |= {label: int(self.second.labels.max()) + at for at, label in enumerate(spare, 1)}
+        new |= {label: int(self.second.values.max()) + at for at, label in enumerate(spare, 1)}
         labels = np.array([new.get(label, 0) for label in old.tolist()], np.int32)[index]
         splits = [(new[parent], new[child]) for parent, child in first.record.splits]
         names = {
@@ -106,7 +106,7 @@ class Comparison:
             if label in new and name != f"cluster {label}"
         }
         record = first.record.model_copy(update={"splits": splits})
-        return replace(first, labels=labels, names=names, colors=colors, record=record)
+        return replace(first, values=labels, names=names, colors=colors, record=record)
 
     def __str__(self) -> str:
         return f"ARI {self.ari:.3f}, NMI {self.nmi:.3f}"
@@ -119,19 +119,19 @@ def compare(first: MapLike, second: MapLike, *, same_space: bool = False) -> Com
     not known, `same_space` must vouch that they are one.
     """
     first, second = load(first), load(second)
-    same_voxels = first.grid.same_voxels(second.grid)
-    require_same_space(first.title, first.grid, second.title, second.grid)
+    same_voxels = first.geometry.same_as(second.geometry)
+    require_same_space(first.title, first.geometry, second.title, second.geometry)
     for each in first, second:
-        if each.grid.space.family is None and not (same_space or same_voxels):
+        if each.geometry.space.family is None and not (same_space or same_voxels):
             raise UnknownSpace(
                 f"The space of {each.title} is not known; confirm that {first.title} and "
                 f"{second.title} are in the same space."
             )
-    theirs = second.grid.resample(second.labels, first.grid)
-    both = (first.labels > 0) & (theirs > 0)
+    theirs = second.geometry.resample(second.values, first.geometry)
+    both = (first.values > 0) & (theirs > 0)
     if not both.any():
         raise InputError(f"{first.title} and {second.title} have no labelled voxel in common.")
-    overlap = Overlap(first.labels[both], theirs[both])
+    overlap = Overlap(first.values[both], theirs[both])
     return Comparison(overlap.ari(), overlap.nmi(), overlap.best(), first, second, overlap)
 
 

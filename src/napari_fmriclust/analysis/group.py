@@ -12,10 +12,10 @@ import numpy as np
 from ..algorithms.consensus import checked_weights, search_consensus
 from ..algorithms.contiguity import make_contiguous
 from ..algorithms.labels import number_by_size
-from ..algorithms.lattice import neighbour_table
 from ..algorithms.voxels import Voxels
 from ..errors import InputError
-from ..geometry.grid import Grid, require_one_grid
+from ..geometry.base import Domain, Geometry
+from ..geometry.matching import require_same_items
 from ..memory import require_memory
 from ..methods.consensus import CombineSettings, as_clustering
 from ..methods.features import on_large_islands
@@ -23,7 +23,7 @@ from ..progress import Progress, reporting
 from ..results.parcellation import Parcellation
 from ..results.record import Record
 from ..results.storage import MapLike, load
-from ..settings import Cleaning, Shape
+from ..settings import Cleaning, MapKind
 
 
 def combine(
@@ -43,12 +43,13 @@ def combine(
         raise InputError("Give at least two label images to combine.")
     weights = checked_weights(weights, len(maps))
     with reporting(progress) as report:
-        grid, mask, labelings, sources = _stack(maps, weights, report)
+        domain, labelings, sources = _stack(maps, weights, report)
         constrain, islands = None, 0
         if settings.contiguous:
-            large = on_large_islands(neighbour_table(mask), settings.min_island, len(labelings))
-            mask[mask], labelings, islands = large, labelings[large], int((~large).sum())
-            constrain = _connecting(mask, labelings, weights, settings)
+            large = on_large_islands(domain.neighbours, settings.min_island, len(labelings))
+            domain, labelings = domain.restricted(large), labelings[large]
+            islands = int((~large).sum())
+            constrain = _connecting(domain, labelings, weights, settings)
         found = search_consensus(
             labelings,
             weights,
@@ -69,13 +70,11 @@ def combine(
         references=clustering.references,
         notes=clustering.notes,
     )
-    labels, agreement = np.zeros(mask.shape, np.int32), np.zeros(mask.shape, np.float32)
-    labels[mask], agreement[mask] = number_by_size(found.labels) + 1, found.agreement
     return Parcellation(
-        grid.from_ras(labels),
-        grid,
+        domain.scatter(number_by_size(found.labels) + 1),
+        domain.geometry,
         record,
-        agreement=grid.from_ras(agreement),
+        agreement_values=domain.scatter(found.agreement),
         inputs=sources.paths,
     )
 
@@ -99,17 +98,17 @@ class _Sources:
 
 def _stack(
     maps: Sequence[MapLike], weights: np.ndarray, progress: Progress
-) -> tuple[Grid, np.ndarray, np.ndarray, _Sources]:
+) -> tuple[Domain, np.ndarray, _Sources]:
     """Voxels x maps, over the voxels that most of the weight labels. Holds one volume at a time."""
-    reference: list[tuple[str, Grid]] = []
+    reference: list[tuple[str, Geometry]] = []
     packed, sources, subjects, support = [], _Sources(), set(), np.zeros(1)
     for index, (source, weight) in enumerate(zip(maps, weights, strict=True)):
         progress("Reading the maps", index / len(maps))
         each = load(source)
-        require_one_grid([*reference, (each.title, each.grid)])
-        if not reference or (each.grid.space.named and not reference[-1][1].space.named):
-            reference.append((each.title, each.grid))
-        labels = np.ascontiguousarray(each.grid.to_ras(each.labels))
+        require_same_items([*reference, (each.title, each.geometry)])
+        if not reference or (each.geometry.space.named and not reference[-1][1].space.named):
+            reference.append((each.title, each.geometry))
+        labels = each.values
         inside = labels > 0
         if not inside.any():
             raise InputError(f"{each.title} has no labelled voxel.")
@@ -119,7 +118,7 @@ def _stack(
         compact = np.unique(labels[inside], return_inverse=True)[1]
         packed.append((np.packbits(inside), compact.astype(np.min_scalar_type(compact.max()))))
         sources.add(each)
-        subjects.add(each.grid.space.subject)
+        subjects.add(each.geometry.space.subject)
     mask = support >= weights.sum() / 2 * (1 - 1e-12)
     if not mask.any():
         raise InputError("No voxel is labelled by at least half of the weight.")
@@ -128,14 +127,14 @@ def _stack(
         progress("Lining up the maps", index / len(maps))
         flat = np.full(mask.size, -1, np.int32)
         flat[np.unpackbits(bits, count=mask.size).view(bool)] = compact
-        labelings[index] = flat[mask.ravel()]
+        labelings[index] = flat[mask]
     space = reference[-1][1].space
     space = replace(space, subject=None) if len(subjects) > 1 else space
-    return replace(reference[0][1], space=space), mask, labelings.T, sources
+    return reference[0][1].in_space(space).select(mask), labelings.T, sources
 
 
 def _connecting(
-    mask: np.ndarray, labelings: np.ndarray, weights: np.ndarray, settings: Shape
+    domain: Domain, labelings: np.ndarray, weights: np.ndarray, settings: MapKind
 ) -> Any:
     """The constraint for contiguous parcels, where there are no series to say which pieces merge.
 
@@ -144,7 +143,7 @@ def _connecting(
     random, rows = np.random.default_rng(settings.seed), np.zeros((len(labelings), 32), np.float32)
     for labels, weight in zip(labelings.T, weights, strict=True):
         rows += weight**0.5 * random.standard_normal((labels.max() + 2, 32), np.float32)[labels]
-    voxels = Voxels(rows, rows, neighbour_table(mask))
+    voxels = Voxels(rows, rows, domain.neighbours)
 
     def constrain(start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = int(start.max()) + 1

@@ -88,7 +88,7 @@ def assess(
 
     halves = series.halves()
     maps = [clustered(half, step) for step, half in enumerate(halves)]
-    geometric = geometric_map(series.positions, settings.n_clusters, settings.seed, progress)
+    geometric = geometric_map(series.domain.positions, settings.n_clusters, settings.seed, progress)
     homogeneity = held_out_homogeneity(halves, maps if fitted else [labels] * 2)
     geometric_homogeneity = held_out_homogeneity(halves, [geometric] * 2)
     del halves

@@ -46,7 +46,7 @@ def usual_counts(settings: Settings, n_voxels: int) -> list[int]:
 
 def with_count(settings: Settings, count: int) -> ModularitySettings:
     """A sweep always clusters by modularity, the quickest method."""
-    return ModularitySettings.among({**dict(settings), "n_clusters": count})
+    return ModularitySettings.taken_from({**dict(settings), "n_clusters": count})
 
 
 def sweep(

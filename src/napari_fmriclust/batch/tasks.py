@@ -20,10 +20,12 @@ from ..methods.applying import apply_method
 from ..pipeline.clustering import Job, resolve
 from ..pipeline.individual import refine_atlas
 from ..results.parcellation import Parcellation
+from ..results.saving import beside, check_output
 from ..results.settings_file import SettingsFile
-from ..results.storage import beside, check_output, is_result, load
+from ..results.storage import is_result, load
 from ..settings import Cleaning, Settings
-from ..signals.preparation import Inputs, prepare
+from ..signals.inputs import Inputs
+from ..signals.preparation import prepare
 
 COLUMNS = (
     *("clusters", "voxels", "runs", "frames", "frames_kept", "degrees_of_freedom"),
@@ -66,7 +68,7 @@ class Recipe:
     def inputs(self, runs: list[Path]) -> Inputs:
         inputs = Inputs.open(runs, self.mask, None)
         if self.has_confounds:
-            inputs.require_confounds(inputs.companions(Cleaning.among(self.settings)))
+            inputs.require_confounds(inputs.companions(Cleaning.taken_from(self.settings)))
         return self.stored.complete(inputs) if self.stored else inputs
 
 
@@ -108,7 +110,11 @@ def combine_subjects(recipe: Recipe, maps: list[Path], chosen: set[str], output:
 def individualize_subject(
     recipe: Recipe, runs: list[Path], atlas_path: Path, output: Path
 ) -> Outcome:
-    inputs, atlas, settings = recipe.inputs(runs), load(atlas_path), Settings.among(recipe.settings)
+    inputs, atlas, settings = (
+        recipe.inputs(runs),
+        load(atlas_path),
+        Settings.taken_from(recipe.settings),
+    )
     facts = [
         settings.model_dump(),
         _stamps(inputs, runs),

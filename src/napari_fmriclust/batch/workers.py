@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from math import prod
 from typing import Any
 
 from ..errors import InputError
@@ -22,7 +21,7 @@ def workers_that_fit(subjects: Sequence[Subject], memory: float, cores: int, cop
     for subject in subjects:
         with suppress(InputError):  # reported when its turn comes
             runs = [open_volume(run) for run in subject.runs]
-            n_voxels = _BRAIN_SHARE * prod(runs[0].grid.shape)
+            n_voxels = _BRAIN_SHARE * runs[0].geometry.size
             need = copies * memory_needed(n_voxels, sum(run.n_frames for run in runs))
             largest = max(largest, need)
     return int(max(1, min(cores, len(subjects), memory // (largest + _IDLE_WORKER_BYTES))))

@@ -12,12 +12,13 @@ from pathlib import Path
 import napari_fmriclust as library
 
 from ..errors import InputError, UnknownSpace
+from ..io.outputs import image_files
 from ..io.writing import Writer, check_targets, write_together
 from ..pipeline.clustering import Job
 from ..progress import reporting
 from ..results.parcellation import Parcellation
-from ..results.storage import check_output
-from ..signals.preparation import Inputs
+from ..results.saving import check_output
+from ..signals.inputs import Inputs
 from .parser import given_settings
 
 
@@ -136,7 +137,8 @@ def inspect(arguments: Namespace) -> None:
             prefix, anatomy=arguments.anatomy, overwrite=arguments.overwrite, progress=progress
         )
         if sure is not None:
-            write_together({confidence: inspection.series.grid.image(sure).to_filename})
+            geometry = inspection.series.geometry
+            write_together(image_files(confidence, geometry.from_array(sure), geometry))
     for findings in filter(None, (inspection.summary(), inspection.last_sweep, inspection.quality)):
         print(findings)
     _announce(targets)

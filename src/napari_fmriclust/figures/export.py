@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..io.image import BrainImage
 from ..io.tsv import write_tsv
-from ..io.volume import Volume
 from ..io.writing import Writer, write_together
 from ..progress import Progress
 from .report import Findings, render
@@ -21,7 +21,7 @@ def export_paths(prefix: Path) -> list[Path]:
 
 
 def write_findings(
-    targets: list[Path], found: Findings, anatomy: Volume, progress: Progress
+    targets: list[Path], found: Findings, anatomy: BrainImage, progress: Progress
 ) -> None:
     page = render(found, anatomy, progress)
     # Columns must differ, so a name that repeats gains its label.

@@ -14,7 +14,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from ..analysis.sweep import Sweep
-from ..results.parcellation import Cluster
+from ..results.labelmap import Cluster
 
 _MOST_TICKS = 10
 # matplotlib's settings are global, and a report is drawn in another thread than the inspector.

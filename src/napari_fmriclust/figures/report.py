@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 
 from ..analysis.quality import Quality
 from ..analysis.sweep import Sweep
-from ..io.volume import Volume
+from ..io.image import BrainImage
 from ..progress import Progress
-from ..results.parcellation import Cluster, Parcellation
+from ..results.labelmap import Cluster
+from ..results.parcellation import Parcellation
 from ..results.prose import cleaning_sentences, methods_paragraph
 from ..settings import Settings
 from ..signals.series import RunReport
@@ -46,7 +47,7 @@ def png(size: tuple[float, float], draw: Callable[..., object], *arguments: obje
     return buffer.getvalue()
 
 
-def render(found: Findings, anatomy: Volume, progress: Progress) -> str:
+def render(found: Findings, anatomy: BrainImage, progress: Progress) -> str:
     shown = found.clusters[:_MOST_COURSES]
     courses = found.time_series[:, : len(shown)]
     drawings: dict[str, tuple] = {

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 
 import nibabel as nib
 import numpy as np
@@ -12,13 +13,18 @@ from nibabel import orientations
 from nibabel.affines import apply_affine, voxel_sizes
 
 from ..errors import InputError
+from .base import Geometry
+from .head import find_brain
 from .space import Space
+from .voxels import VoxelDomain
 
 _RAS = orientations.axcodes2ornt("RAS")
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(Geometry):
+    """Flat vectors run through the voxels in C order, with the axes turned to RAS+."""
+
     shape: tuple[int, ...]
     affine: np.ndarray  # voxel indices to RAS+ millimetres
     space: Space = field(default_factory=Space)
@@ -31,10 +37,7 @@ class Grid:
 
     @cached_property
     def ras(self) -> Grid:
-        """The same voxels with their axes nearest to RAS+.
-
-        All work is done in this order, so no result depends on how a file is stored.
-        """
+        """The same voxels with their axes nearest to RAS+."""
         affine = self.affine @ orientations.inv_ornt_aff(self._orientation, self.shape)
         shape = tuple(self.shape[axis] for axis in np.argsort(self._orientation[:, 0]))
         return Grid(shape, affine, self.space, self.oriented)
@@ -54,16 +57,65 @@ class Grid:
         indices = np.argwhere(np.ones((2, 2, 2))) * (np.array(self.shape) - 1)
         return apply_affine(self.affine, indices)
 
-    def same_voxels(self, other: Grid) -> bool:
-        """Whether both hold the same voxels, in whatever order they store them."""
-        if self.ras.shape != other.ras.shape:
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def noun(self) -> str:
+        return "voxels"
+
+    @property
+    def spacing(self) -> float:
+        """The geometric mean of a voxel's sides; of two of them, in a single slice."""
+        sides = self.voxel_size[np.array(self.shape) > 1]
+        return float(np.exp(np.log(sides).mean())) if len(sides) else 0.0
+
+    @property
+    def key(self) -> Hashable:
+        return self.shape, self.affine.tobytes(), self.space
+
+    def in_space(self, space: Space) -> Grid:
+        return replace(self, space=space)
+
+    def to_array(self, values: np.ndarray) -> np.ndarray:
+        return self.from_ras(values.reshape(self.ras.shape))
+
+    def from_array(self, array: np.ndarray) -> np.ndarray:
+        return self.to_ras(array).ravel()
+
+    def positions(self, items: np.ndarray) -> np.ndarray:
+        indices = np.column_stack(np.unravel_index(items, self.ras.shape))
+        return apply_affine(self.ras.affine, indices)
+
+    def item_at(self, position: Sequence[float]) -> int | None:
+        index = np.rint(apply_affine(np.linalg.inv(self.ras.affine), position)).astype(int)
+        if (index < 0).any() or (index >= self.ras.shape).any():
+            return None
+        return int(np.ravel_multi_index(index, self.ras.shape))
+
+    def find_brain(self, level: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        return find_brain(level.reshape(self.ras.shape), spread.reshape(self.ras.shape)).ravel()
+
+    def select(self, mask: np.ndarray) -> VoxelDomain:
+        return VoxelDomain(self, mask.reshape(self.ras.shape), self.ras.voxel_size)
+
+    def resample(self, values: np.ndarray, target: Geometry, *, linear: bool = False) -> np.ndarray:
+        if not isinstance(target, Grid):
+            raise InputError("A volume cannot be laid on a surface; project it first.")
+        if self.same_as(target):
+            return values
+        return self.ras.reslice(values.reshape(self.ras.shape), target.ras, int(linear)).ravel()
+
+    def same_as(self, other: Geometry) -> bool:
+        if not isinstance(other, Grid) or self.ras.shape != other.ras.shape:
             return False
         distance = np.abs(self.ras.corners() - other.ras.corners()).max()
         return bool(distance < 0.02 * self.voxel_size.min())
 
-    def resample(self, array: np.ndarray, target: Grid, order: int = 0) -> np.ndarray:
-        """An array of this grid on `target`, by nearest voxel (order 0) or linearly (1)."""
-        if self.same_voxels(target):
+    def reslice(self, array: np.ndarray, target: Grid, order: int = 0) -> np.ndarray:
+        """A 3D array of this grid on `target`, by nearest voxel (order 0) or linearly (1)."""
+        if self.same_as(target):
             return target.from_ras(self.to_ras(array))
         from scipy import ndimage
 
@@ -100,24 +152,3 @@ def _reorient(array: np.ndarray, orientation: np.ndarray) -> np.ndarray:
     """nibabel's `apply_orientation`, which would load a dask array whole."""
     flipped = array[tuple(slice(None, None, int(step)) for step in orientation[:, 1])]
     return flipped.transpose(*np.argsort(orientation[:, 0]).tolist(), *range(3, array.ndim))
-
-
-def require_same_space(name: str, grid: Grid, other_name: str, other: Grid) -> None:
-    if grid.space.conflicts(other.space, grid.same_voxels(other)):
-        both_native = grid.space.family == other.space.family == "native"
-        remedy = "a template's space" if both_native else "one space"
-        raise InputError(
-            f"{name} is in {grid.space} and {other_name} is in {other.space}; bring them into "
-            f"{remedy}, or, if a header is wrong, put the right space-<label> in the file's name."
-        )
-
-
-def require_one_grid(named: Sequence[tuple[str, Grid]]) -> None:
-    name, grid = next((entry for entry in named if entry[1].space.named), named[0])
-    for other_name, other in named:
-        require_same_space(name, grid, other_name, other)
-        if not grid.same_voxels(other):
-            raise InputError(
-                f"{name} ({grid.describe()}) and {other_name} ({other.describe()}) "
-                "are on different grids."
-            )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from .bids import stem
-from .volume import Volume
+from .image import BrainImage
 
 
 def whole_numbers(values: np.ndarray) -> np.ndarray | None:
@@ -22,19 +22,20 @@ def whole_numbers(values: np.ndarray) -> np.ndarray | None:
     return values.astype(np.int32)
 
 
-def read_labels(volume: Volume) -> np.ndarray:
-    labels = whole_numbers(volume.only_frame("a label image"))
+def read_labels(image: BrainImage) -> np.ndarray:
+    labels = whole_numbers(image.only_frame("a label image"))
     if labels is None:
-        raise InputError(f"{volume.name} is not a label image: it must hold whole numbers from 0.")
+        raise InputError(f"{image.name} is not a label image: it must hold whole numbers from 0.")
     return labels
 
 
-def looks_like_labels(volume: Volume, values: np.ndarray) -> bool:
+def looks_like_labels(image: BrainImage, values: np.ndarray) -> bool:
     """Whole numbers that are marked or named as labels, or that lie in flat patches."""
-    middle = values[:, :, :: max(1, values.shape[2] // 16)]
-    if volume.n_frames > 1 or whole_numbers(middle) is None:
+    array = image.geometry.to_array(values)
+    middle = array[..., :: max(1, array.shape[-1] // 16)] if array.ndim > 1 else array
+    if image.n_frames > 1 or whole_numbers(middle) is None:
         return False
-    named = stem(volume.name).lower().endswith(("dseg", "mask"))
+    named = stem(image.name).lower().endswith(("dseg", "mask"))
     inside = (middle[1:] > 0) & (middle[:-1] > 0)
     flat = np.count_nonzero(inside & (middle[1:] == middle[:-1])) > 0.55 * inside.sum()
-    return (volume.marked_as_labels or named or flat) and whole_numbers(values) is not None
+    return (image.marked_as_labels or named or flat) and whole_numbers(values) is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,10 @@ from ..geometry.grid import Grid
 from ..geometry.space import Space
 from ..memory import require_memory
 from .bids import entities
+from .image import BrainImage
 from .volume import ArrayVolume, FileVolume, Volume
 
-ImageLike = str | os.PathLike[str] | SpatialImage | Volume
+ImageLike = str | os.PathLike[str] | SpatialImage | BrainImage
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI unit code; anything else is taken as mm
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
@@ -32,6 +34,14 @@ _GEOMETRY_FIELDS = (
     *("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
     *("sform_code", "srow_x", "srow_y", "srow_z"),
 )
+
+
+def open_image(source: ImageLike) -> BrainImage:
+    return source if isinstance(source, BrainImage) else open_volume(source)
+
+
+def open_runs(sources: Sequence[ImageLike]) -> list[BrainImage]:
+    return [open_image(source) for source in sources]
 
 
 def open_volume(source: ImageLike) -> Volume:
@@ -52,8 +62,8 @@ def open_volume(source: ImageLike) -> Volume:
     grid, notes = _grid(name, image, shape[:3])
     facts: dict[str, Any] = {
         "name": name,
-        "path": path,
-        "grid": grid,
+        "paths": [path] if path else [],
+        "geometry": grid,
         "n_frames": shape[3],
         "notes": notes,
         "header_t_r": _header_t_r(image) if shape[3] > 1 else None,

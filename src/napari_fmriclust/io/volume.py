@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import threading
 import zlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -21,42 +20,29 @@ from ..errors import InputError
 from ..geometry.grid import Grid
 from ..memory import require_memory
 from ..progress import Progress, silent
+from .image import BrainImage
 
 _BLOCK_BYTES = 32_000_000
 
 
 @dataclass(eq=False, kw_only=True)
-class Volume(ABC):
-    name: str
-    grid: Grid
-    n_frames: int
-    path: Path | None = None
-    header_t_r: float | None = None  # in seconds, where the header states a unit
-    marked_as_labels: bool = False
-    notes: list[str] = field(default_factory=list)
+class Volume(BrainImage):
+    geometry: Grid
 
     @abstractmethod
-    def frame(self, index: int = 0) -> np.ndarray:
-        """One (x, y, z) frame."""
+    def frame_array(self, index: int = 0) -> np.ndarray:
+        """One (x, y, z) frame, as the source stores it."""
 
     @abstractmethod
-    def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def _stored_frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Every frame in turn, flat in Fortran order, or just its values at `voxels`."""
 
-    @abstractmethod
-    def identity(self, progress: Progress = silent) -> Hashable:
-        """Changes whenever the data does."""
+    def frame(self, index: int = 0) -> np.ndarray:
+        return self.geometry.from_array(self.frame_array(index))
 
-    def fingerprint(self) -> str:
-        """Tells this run from others, under any name, at the cost of reading one frame."""
-        first = next(self.frames()).reshape(self.grid.shape, order="F")
-        values = np.ascontiguousarray(self.grid.to_ras(first), np.float64)
-        return f"{self.n_frames}-{isal_zlib.crc32(values.tobytes()):08x}"
-
-    def only_frame(self, role: str) -> np.ndarray:
-        if self.n_frames > 1:
-            raise InputError(f"{self.name} has {self.n_frames} frames, and {role} must be 3D.")
-        return self.frame()
+    def _stream(self, items: np.ndarray) -> Iterator[np.ndarray]:
+        stored = np.arange(self.geometry.size).reshape(self.geometry.shape, order="F")
+        return self._stored_frames(self.geometry.from_array(stored)[items])
 
 
 @dataclass(eq=False, kw_only=True)
@@ -65,11 +51,11 @@ class ArrayVolume(Volume):
 
     array: Any
 
-    def frame(self, index: int = 0) -> np.ndarray:
+    def frame_array(self, index: int = 0) -> np.ndarray:
         return np.asarray(self.array[..., index])
 
-    def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        frame_bytes = prod(self.grid.shape) * self.array.dtype.itemsize
+    def _stored_frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        frame_bytes = self.geometry.size * self.array.dtype.itemsize
         # Reading less than a dask chunk would compute that chunk again and again.
         step = max(1, _BLOCK_BYTES // frame_bytes, getattr(self.array, "chunksize", [1])[-1])
         require_memory(2 * step * frame_bytes, f"One chunk of {self.name}")
@@ -80,7 +66,7 @@ class ArrayVolume(Volume):
                 yield flat if voxels is None else flat.take(voxels)
 
     def identity(self, progress: Progress = silent) -> Hashable:
-        parts, count = self.frames(), self.n_frames
+        parts, count = self._stored_frames(), self.n_frames
         if isinstance(self.array, np.ndarray):
             in_memory_order = self.array.transpose(np.argsort(np.abs(self.array.strides))[::-1])
             parts, count = iter(in_memory_order), len(in_memory_order)
@@ -121,20 +107,20 @@ class FileVolume(Volume):
 
     @property
     def _frame_bytes(self) -> int:
-        return prod(self.grid.shape) * self.proxy.dtype.itemsize
+        return self.geometry.size * self.proxy.dtype.itemsize
 
-    def frame(self, index: int = 0) -> np.ndarray:
+    def frame_array(self, index: int = 0) -> np.ndarray:
         if self.n_frames == 1:
-            [flat] = self.frames()
-            return flat.reshape(self.grid.shape, order="F")
+            [flat] = self._stored_frames()
+            return flat.reshape(self.geometry.shape, order="F")
         self._check()
         with self._lock, self._damage_explained():
             # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
             self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)
             self._reader.seek(self.proxy.offset + index * self._frame_bytes)
-            return self._read(self._reader, index).reshape(self.grid.shape, order="F")
+            return self._read(self._reader, index).reshape(self.geometry.shape, order="F")
 
-    def frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def _stored_frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
         self._check()
         opener: Any = igzip_threaded.open if self._file.suffix.lower() == ".gz" else ImageOpener
         with self._damage_explained(), opener(str(self._file), "rb") as stream:

@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..signals.components import count_distinct
 from ..signals.series import Series
 from .base import Clustering, Method
-from .features import neighbours_of, on_large_islands
+from .features import on_large_islands
 
 
 def apply_method(
@@ -22,7 +22,7 @@ def apply_method(
     """Cluster the series. Labels are numbered by size, with -1 on small islands."""
     used = np.ones(series.n_voxels, bool)
     if settings.contiguous:
-        used = on_large_islands(neighbours_of(series), settings.min_island, settings.n_clusters)
+        used = on_large_islands(series.domain.neighbours, settings.min_island, settings.n_clusters)
     part = series.restricted(used)
     asked = settings.n_clusters if isinstance(settings.n_clusters, int) else None
     if (distinct := count_distinct(part)) < (asked or 2):

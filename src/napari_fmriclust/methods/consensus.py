@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from ..progress import Progress, as_step
-from ..settings import Options, Settings, Shape, option
+from ..settings import MapKind, Options, Settings, option
 from . import dmon, modularity
 from .base import Clustering, Method
 
@@ -29,7 +29,7 @@ class Search(Options):
     )
 
 
-class CombineSettings(Search, Shape):
+class CombineSettings(Search, MapKind):
     pass
 
 
@@ -73,7 +73,7 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
 
     from ..algorithms.consensus import search_consensus
     from ..signals.components import block_bootstrap
-    from .features import neighbours_of, voxels_of
+    from .features import voxels_of
 
     bases, sentences, references, figures = [], [], [], {}
     if settings.base_method != "dmon":
@@ -99,7 +99,9 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
         max_iter=settings.max_iter,
         window=settings.window,
         seed=settings.seed,
-        constrain=(lambda start: (start, neighbours_of(series))) if settings.contiguous else None,
+        constrain=(lambda start: (start, series.domain.neighbours))
+        if settings.contiguous
+        else None,
         progress=progress,
     )
     how = " Every second resample was clustered otherwise. ".join(sentences)

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
-from ..algorithms.lattice import connected_pieces, neighbour_table
+from ..algorithms.lattice import connected_pieces
 from ..algorithms.voxels import Voxels
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..settings import Settings
 from ..signals.components import project
 from ..signals.series import Series
-from ..signals.smoothing import smooth, smoothing_for
+from ..signals.smoothing import smoothing_for
+
+# For as long as a series lives, its latest components and the settings that made them.
+_LATEST: WeakKeyDictionary[Series, tuple[tuple[int, float, bool], Voxels]] = WeakKeyDictionary()
 
 
 def component_count(series: Series, settings: Settings) -> int:
     many = isinstance(settings.n_clusters, int) and settings.n_clusters > 50
     return min(128 if many else 64, len(series.values))
-
-
-def neighbours_of(series: Series) -> np.ndarray:
-    if "neighbours" not in series.memo:
-        series.memo["neighbours"] = neighbour_table(series.mask)
-    return series.memo["neighbours"]
 
 
 def voxels_of(
@@ -32,19 +31,19 @@ def voxels_of(
     repeats: np.ndarray | None = None,
 ) -> Voxels:
     """The series' components, or those of the resample that holds each frame `repeats` times."""
-    count, fwhm = component_count(series, settings), smoothing_for(series.grid, settings)
+    count, fwhm = component_count(series, settings), smoothing_for(series.geometry, settings)
     key = count, fwhm, settings.standardize
-    last_key, last = series.memo.get("voxels", (None, None))
-    if repeats is None and key == last_key:
+    last_key, last = _LATEST.get(series, (None, None))
+    if repeats is None and last is not None and key == last_key:
         return last
     sharp = project(series, count, repeats, progress)
     if not settings.standardize:
         amplitudes = series.amplitudes.mean(axis=0)
         sharp *= (amplitudes / amplitudes.max()).astype(np.float32)[:, None]
-    smoothed = smooth(sharp, series.mask, series.grid.ras.voxel_size, fwhm, progress)
-    voxels = Voxels(sharp, rescale(smoothed, settings.standardize), neighbours_of(series))
+    smoothed = series.domain.smooth(sharp, fwhm, progress)
+    voxels = Voxels(sharp, rescale(smoothed, settings.standardize), series.domain.neighbours)
     if repeats is None:
-        series.memo["voxels"] = key, voxels
+        _LATEST[series] = key, voxels
     return voxels
 
 

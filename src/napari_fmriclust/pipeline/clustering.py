@@ -20,7 +20,8 @@ from ..results.scores import ClusterSums
 from ..results.settings_file import SettingsFile
 from ..settings import Options, Settings
 from ..signals.cache import SeriesCache
-from ..signals.preparation import Inputs, prepare
+from ..signals.inputs import Inputs
+from ..signals.preparation import prepare
 from ..signals.series import Series
 from ..signals.smoothing import smoothing_for
 
@@ -102,7 +103,7 @@ class Job:
 
         found = apply_method(self.method, series, self.settings, progress)
         progress("Scoring", 0)
-        return finish(self.method.name, self.inputs, self.settings, series, found)
+        return to_parcellation(self.method.name, self.inputs, self.settings, series, found)
 
 
 def choose(
@@ -118,7 +119,7 @@ def resolve(kind: type[Kind], stored: SettingsFile | None, options: dict[str, An
     return kind.checked(**{**(stored.values_for(kind) if stored else {}), **options})
 
 
-def finish(
+def to_parcellation(
     method: str,
     inputs: Inputs,
     settings: Settings,
@@ -143,7 +144,7 @@ def finish(
             "modularity": scores.modularity(),
             "homogeneity": scores.homogeneity(),
             "components": component_count(series, settings),
-            "smoothing_fwhm": smoothing_for(series.grid, settings),
+            "smoothing_fwhm": smoothing_for(series.geometry, settings),
             **found.figures,
         },
         description=found.description,
@@ -151,12 +152,12 @@ def finish(
         notes=[*series.notes, *found.notes],
         splits=[(int(numbers[parent]), int(numbers[child])) for parent, child in splits],
     )
-    labels = series.unmask(np.append(numbers, 0).astype(np.int32)[found.labels])
+    labels = series.domain.scatter(np.append(numbers, 0).astype(np.int32)[found.labels])
     result = Parcellation(
-        labels, series.grid, record, confounds=list(inputs.confounds), inputs=inputs.paths()
+        labels, series.geometry, record, confounds=list(inputs.confounds), inputs=inputs.paths()
     )
     if found.agreement is not None:
-        result = replace(result, agreement=series.unmask(found.agreement))
+        result = replace(result, agreement_values=series.domain.scatter(found.agreement))
     if inputs.mask and series.requested_mask is not None:
-        result = replace(result, mask=series.grid.from_ras(series.requested_mask))
+        result = replace(result, mask=series.requested_mask)
     return result

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..algorithms.adaptation import adapt, atlas_prior
 from ..errors import InputError
-from ..geometry.grid import require_same_space
+from ..geometry.matching import require_same_space
 from ..io.reading import ImageLike
 from ..methods.base import Clustering
 from ..methods.features import voxels_of
@@ -20,9 +20,9 @@ from ..results.settings_file import SettingsFile
 from ..results.storage import MapLike, load
 from ..settings import Settings
 from ..signals.cache import SeriesCache
-from ..signals.preparation import Inputs, prepare
-from ..signals.smoothing import smooth
-from .clustering import Runs, SettingsPath, finish, resolve
+from ..signals.inputs import Inputs
+from ..signals.preparation import prepare
+from .clustering import Runs, SettingsPath, resolve, to_parcellation
 
 # An atlas is blurred by this share of its extent: about 10 mm FWHM for a human brain.
 _ATLAS_BLUR = 0.055
@@ -59,17 +59,16 @@ def refine_atlas(
     cache: SeriesCache | None = None,
 ) -> Parcellation:
     run = inputs.runs[0]
-    require_same_space(run.name, run.grid, atlas.title, atlas.grid)
+    require_same_space(run.name, run.geometry, atlas.title, atlas.geometry)
     series = prepare(inputs, settings, progress, cache)
-    given = series.sample(atlas.grid.resample(atlas.labels, series.grid))
+    given = series.domain.gather(atlas.geometry.resample(atlas.values, series.geometry))
     if not given.any():
         raise InputError(f"{atlas.title} labels no voxel of the mask of {run.name}.")
     series = series.restricted(given > 0)
     numbers, start = np.unique(given[given > 0], return_inverse=True)
-    settings = Settings.among({**dict(settings), "n_clusters": len(numbers)})
-    sides = series.grid.ras.voxel_size
-    reach = _ATLAS_BLUR * (np.ptp(series.positions, axis=0).max() + sides.max())
-    prior = atlas_prior(start, lambda maps: smooth(maps, series.mask, sides, reach, progress))
+    settings = Settings.taken_from({**dict(settings), "n_clusters": len(numbers)})
+    reach = _ATLAS_BLUR * (np.ptp(series.domain.positions, axis=0).max() + series.domain.spacing)
+    prior = atlas_prior(start, lambda maps: series.domain.smooth(maps, reach, progress))
     labels = adapt(
         voxels_of(series, settings, progress), start, prior, settings.contiguous, progress
     )
@@ -80,9 +79,9 @@ def refine_atlas(
     )
     figures = {"relabelled": float((labels != start).mean()), "atlas": atlas.checksum}
     found = Clustering(labels, description, figures=figures)
-    if absent := len(np.setdiff1d(atlas.labels, [0, *numbers])):
+    if absent := len(np.setdiff1d(atlas.values, [0, *numbers])):
         found.notes.append(f"{absent} of the atlas's clusters lie outside the mask.")
-    result = finish("individualize", inputs, settings, series, found, numbers)
+    result = to_parcellation("individualize", inputs, settings, series, found, numbers)
     result.record.left_out["outside the atlas"] = int((given == 0).sum())
     return replace(
         result, names=atlas.names, colors=atlas.colors, inputs=result.inputs + atlas.as_input

@@ -15,22 +15,23 @@ from ..algorithms.lattice import connected_pieces
 from ..analysis import quality, sweep
 from ..analysis.confidence import confidence
 from ..errors import InputError
-from ..geometry.grid import require_same_space
-from ..io.reading import ImageLike, open_volume
-from ..io.volume import ArrayVolume, Volume
+from ..geometry.matching import require_same_space
+from ..io.image import BrainImage, MatrixImage
+from ..io.reading import ImageLike, open_image
 from ..io.writing import check_targets
 from ..methods import METHODS
-from ..methods.features import neighbours_of
 from ..progress import Progress, reporting, silent
-from ..results.parcellation import Cluster, Parcellation
+from ..results.labelmap import Cluster
+from ..results.parcellation import Parcellation
 from ..results.prose import frames_sentence
 from ..results.scores import ClusterSums, standardized
 from ..results.settings_file import confounds_for
 from ..results.storage import MapLike, load
 from ..settings import MAX_CLUSTERS
 from ..signals.cache import SeriesCache
+from ..signals.inputs import Inputs
 from ..signals.masking import automatic_mask
-from ..signals.preparation import Inputs, prepare
+from ..signals.preparation import prepare
 from ..signals.series import Series
 from ..simulation import template
 from .clustering import Job, Runs
@@ -64,34 +65,37 @@ class Inspection:
         cache: SeriesCache | None = None,
     ) -> None:
         run, record = inputs.runs[0], parcellation.record
-        require_same_space(run.name, run.grid, parcellation.title, parcellation.grid)
+        require_same_space(run.name, run.geometry, parcellation.title, parcellation.geometry)
         self.parcellation, self._cache = parcellation, cache
         self._measured = parcellation.clusters()
         if len(self._measured) > MAX_CLUSTERS:
             raise InputError(f"{parcellation.title} has over {MAX_CLUSTERS} clusters.")
         self.numbers = np.array([cluster.label for cluster in self._measured])
-        self._on_run = parcellation.grid.resample(parcellation.labels, run.grid)
+        self._on_run = parcellation.geometry.resample(parcellation.values, run.geometry)
         if not self._on_run.any():
             raise InputError(f"{parcellation.title} labels no voxel of {run.name}.")
 
         prints = {known.fingerprint for known in record.runs}
         # Only a map known to come from elsewhere has frames that it never saw.
         self.fitted = bool(record.method) and (
-            not prints or any(each.fingerprint() in prints for each in inputs.runs)
+            not prints
+            or any(each.has_fingerprint(known) for each in inputs.runs for known in prints)
         )
         self.inputs = replace(inputs_of(parcellation, inputs), mask=_as_mask(self._on_run > 0, run))
         self.method = METHODS.get(record.method or "", METHODS["modularity"])
-        stored = dict(self.method.settings.among(record.settings))
+        stored = dict(self.method.settings.taken_from(record.settings))
         settings = self.method.settings.checked(**{**stored, "n_clusters": 2, **options})
         self.series = prepare(self.inputs, settings, progress, cache)
 
         progress("Measuring the clusters", 0)
-        labels = np.searchsorted(self.numbers, self.series.sample(self._on_run)).astype(np.int32)
+        labels = np.searchsorted(self.numbers, self.series.domain.gather(self._on_run)).astype(
+            np.int32
+        )
         self.scores = ClusterSums(self.series, labels, len(self.numbers))
         count = int(np.count_nonzero(self.scores.sizes))
         changes: dict[str, Any] = {"n_clusters": count}
         if record.method not in METHODS and "contiguous" not in options:
-            sizes = np.bincount(connected_pieces(labels, neighbours_of(self.series)))
+            sizes = np.bincount(connected_pieces(labels, self.series.domain.neighbours))
             changes["contiguous"] = bool(np.sort(sizes)[-count:].sum() > 0.95 * len(labels))
         self.settings = settings.model_copy(update=changes)
         self.homogeneity = self.scores.homogeneities()
@@ -139,7 +143,7 @@ class Inspection:
         """The series behind correlation maps. The first call reads the runs again."""
         if self._whole_brain is None:
             run = self.inputs.runs[0]
-            mask = _as_mask(run.grid.from_ras(automatic_mask(run)) | (self._on_run > 0), run)
+            mask = _as_mask(automatic_mask(run) | (self._on_run > 0), run)
             self._whole_brain = prepare(
                 replace(self.inputs, mask=mask), self.settings, progress, self._cache
             )
@@ -151,7 +155,7 @@ class Inspection:
         """Each voxel's correlation with a cluster's mean, or with the voxel at (x, y, z) in mm."""
         brain = self.whole_brain()
         if position is None:
-            members = brain.sample(self._on_run) == label
+            members = brain.domain.gather(self._on_run) == label
             if not members.any():
                 raise InputError(f"Cluster {label} has no voxel with a signal.")
             columns = np.flatnonzero(members)
@@ -162,13 +166,14 @@ class Inspection:
                 parts.append(brain.values[frames] @ weights)
             seed = standardized(np.concatenate(parts))
         else:
-            seed = brain.values[:, brain.column_at(position)].copy()
-        return brain.unmask(seed @ brain.values)
+            seed = brain.values[:, brain.domain.index_of(brain.geometry.item_at(position))].copy()
+        return brain.geometry.to_array(brain.domain.scatter(seed @ brain.values))
 
     def confidence(self, progress: Progress = silent) -> np.ndarray:
         """For each voxel of the run's grid, the chance that its cluster fits it best."""
         self._require_two_clusters()
-        return self.series.unmask(confidence(self.scores, progress))
+        chances = self.series.domain.scatter(confidence(self.scores, progress))
+        return self.series.geometry.to_array(chances)
 
     def assess(self, progress: Progress = silent) -> quality.Quality:
         """Reliability, confidence and held-out homogeneity, each beside its baseline."""
@@ -206,11 +211,14 @@ class Inspection:
         from ..figures.report import Findings
 
         targets = export_paths(Path(prefix))
-        if anatomy is None and self.parcellation.grid.space.family == "MNI":
+        if anatomy is None and self.parcellation.geometry.space.family == "MNI":
             anatomy = template()[0]
-        background = self.inputs.runs[0] if anatomy is None else open_volume(anatomy)
+        background = self.inputs.runs[0] if anatomy is None else open_image(anatomy)
         require_same_space(
-            background.name, background.grid, self.parcellation.title, self.parcellation.grid
+            background.name,
+            background.geometry,
+            self.parcellation.title,
+            self.parcellation.geometry,
         )
         check_targets(targets, self.inputs.paths(), overwrite)
         if self.quality is None and self.settings.n_clusters > 1:
@@ -244,5 +252,5 @@ def inputs_of(parcellation: Parcellation, inputs: Inputs) -> Inputs:
     return replace(inputs, confounds=confounds_for(record, parcellation.confounds, inputs.runs))
 
 
-def _as_mask(inside: np.ndarray, run: Volume) -> Volume:
-    return ArrayVolume(name="of the map", grid=run.grid, n_frames=1, array=inside[..., None])
+def _as_mask(inside: np.ndarray, run: BrainImage) -> BrainImage:
+    return MatrixImage.of(inside, run.geometry, "of the map")

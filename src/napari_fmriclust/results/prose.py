@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..settings import Cleaning
 from ..signals.series import RunReport
 from ..signals.timing import Timing
-
-if TYPE_CHECKING:
-    from .parcellation import Parcellation
+from .labelmap import LabelMap
 
 NILEARN = (
     "Abraham A et al. (2014). Machine learning for neuroimaging with scikit-learn. "
@@ -29,11 +26,13 @@ _FIGURES = {
 }
 
 
-def summary(parcellation: Parcellation) -> str:
-    record, labelled = parcellation.record, parcellation.labels[parcellation.labels > 0]
+def summary(parcellation: LabelMap) -> str:
+    record, labelled = parcellation.record, parcellation.values[parcellation.values > 0]
     figures = record.figures
     count = len(np.unique(labelled))
-    first = [f"{count} cluster{'s' * (count != 1)} of {len(labelled):,} voxels"]
+    first = [
+        f"{count} cluster{'s' * (count != 1)} of {len(labelled):,} {parcellation.geometry.noun}"
+    ]
     first += [text.format(figures[key]) for key, text in _FIGURES.items() if key in figures]
     lines = [", ".join(first) + "."]
     if figures.get("converged"):
@@ -43,14 +42,14 @@ def summary(parcellation: Parcellation) -> str:
         lines.append(
             f"Used {record.mask_source}. {frames_sentence(record.runs)} {'; '.join(timings)}."
         )
-        regressions = _regressions(Cleaning.among(record.settings), record.runs)
+        regressions = _regressions(Cleaning.taken_from(record.settings), record.runs)
         lines += [f"Cleaning included {'; '.join(regressions)}."] * bool(regressions)
     if left_out := [f"{count:,} {why}" for why, count in record.left_out.items() if count]:
         lines.append(f"Voxels left out: {', '.join(left_out)}.")
     return "\n".join([*lines, *dict.fromkeys(record.notes)])
 
 
-def methods_paragraph(parcellation: Parcellation) -> tuple[str, list[str]]:
+def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
     """How the map was made, from its record, and the works that this cites."""
     record = parcellation.record
     if not record.description:
@@ -58,7 +57,7 @@ def methods_paragraph(parcellation: Parcellation) -> tuple[str, list[str]]:
     sentences = [f"The map was made with napari-fmriclust {record.version}."]
     references: list[str] = []
     if record.runs:
-        cleaning, references = cleaning_sentences(Cleaning.among(record.settings), record.runs)
+        cleaning, references = cleaning_sentences(Cleaning.taken_from(record.settings), record.runs)
         fwhm = record.figures.get("smoothing_fwhm")
         sentences += [f"Voxels were taken from {record.mask_source}.", cleaning]
         standardised = "standardised and " if record.settings.get("standardize") else ""

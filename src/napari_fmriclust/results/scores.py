@@ -42,14 +42,13 @@ class ClusterSums:
         """Splits that end in this map: Ward's merges of its clusters, backwards."""
         from ..algorithms.lattice import adjacency_of
         from ..algorithms.merging import contract, merge_order
-        from ..methods.features import neighbours_of
 
         touching = None
         if contiguous:
             touching = np.zeros((len(self.sizes),) * 2, bool)
-            touching[contract(adjacency_of(neighbours_of(self.series)), self.labels).nonzero()] = (
-                True
-            )
+            touching[
+                contract(adjacency_of(self.series.domain.neighbours), self.labels).nonzero()
+            ] = True
         means = self.sums / np.maximum(self.sizes, 1)[:, None]
         return merge_order(means, self.sizes, touching)[::-1]
 

@@ -11,14 +11,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.bids import read_json
-from ..io.reading import open_volume
+from ..io.image import BrainImage
+from ..io.outputs import image_files, usual_ending
+from ..io.reading import open_image
 from ..io.tables import Table
-from ..io.volume import Volume
 from ..io.writing import Writer, check_targets, write_together
 from ..methods import METHODS
 from ..settings import Cleaning, Options, Settings
+from ..signals.inputs import Inputs
 from ..signals.masking import read_mask
-from ..signals.preparation import Inputs
 from .record import Record, read_record
 
 
@@ -41,31 +42,31 @@ class SettingsFile:
         foreign = known - kind.model_fields.keys()
         return {name: value for name, value in self.record.settings.items() if name not in foreign}
 
-    def stored_mask(self) -> Volume | None:
+    def stored_mask(self) -> BrainImage | None:
         if not self.record.mask_file:
             return None
-        mask = open_volume(self.path.with_name(self.record.mask_file))
+        mask = open_image(self.path.with_name(self.record.mask_file))
         if self.record.space.name:
-            mask.grid = replace(mask.grid, space=self.record.space)
+            mask.geometry = mask.geometry.in_space(self.record.space)
         return mask
 
-    def confounds(self, runs: Sequence[Volume]) -> list[Table]:
+    def confounds(self, runs: Sequence[BrainImage]) -> list[Table]:
         return confounds_for(self.record, self.record.read_confounds(self.path.parent), runs)
 
     def complete(self, inputs: Inputs) -> Inputs:
         """Add the mask and the confounds that the settings were used with, if none are given."""
         mask, tables = inputs.mask, inputs.confounds
         if mask is None and (mask := self.stored_mask()):
-            run, family = inputs.runs[0], mask.grid.space.family
-            portable = family != "native" and (family or mask.grid.same_voxels(run.grid))
+            run, family = inputs.runs[0], mask.geometry.space.family
+            portable = family != "native" and (family or mask.geometry.same_as(run.geometry))
             if not portable and _position(self.record, run) is None:
                 raise InputError(
-                    f"{self.path.name} was saved with a mask in {mask.grid.space}, "
+                    f"{self.path.name} was saved with a mask in {mask.geometry.space}, "
                     f"which may not fit {run.name}; give a mask."
                 )
         if not tables and self.record.confounds_files:
             tables = self.confounds(inputs.runs)
-            found = inputs.companions(Cleaning.among(self.record.settings))
+            found = inputs.companions(Cleaning.taken_from(self.record.settings))
             if not tables and not all(files.confounds for files in found):
                 raise InputError(
                     f"{self.path.name} was saved with the confounds of other runs; "
@@ -74,28 +75,32 @@ class SettingsFile:
         return replace(inputs, mask=mask, confounds=tables)
 
 
-def confounds_for(record: Record, stored: Sequence[Table], runs: Sequence[Volume]) -> list[Table]:
+def confounds_for(
+    record: Record, stored: Sequence[Table], runs: Sequence[BrainImage]
+) -> list[Table]:
     """The stored tables of these runs, or none unless they are all runs of the record."""
     positions = [_position(record, run) for run in runs] if stored else [None]
     return [] if None in positions else [stored[at] for at in positions if at is not None]
 
 
-def _position(record: Record, run: Volume) -> int | None:
-    fingerprint = run.fingerprint()
+def _position(record: Record, run: BrainImage) -> int | None:
     return next(
-        (at for at, known in enumerate(record.runs) if known.fingerprint == fingerprint), None
+        (at for at, known in enumerate(record.runs) if run.has_fingerprint(known.fingerprint)), None
     )
 
 
-def save_settings(path: Path, method: str, settings: Settings, mask: Volume | None = None) -> None:
+def save_settings(
+    path: Path, method: str, settings: Settings, mask: BrainImage | None = None
+) -> None:
     """Write settings for later runs, with the mask beside them. Replaces only earlier settings."""
     earlier = read_record(path)
     record = Record(method=method, settings=settings.model_dump(), seed=settings.seed)
     files: dict[Path, Writer] = {}
     if mask:
-        inside = read_mask(mask, mask.grid, settings.mask_threshold).astype(np.uint8)
-        record.mask_file, record.space = f"{path.stem}_mask.nii.gz", mask.grid.space
-        files[path.with_name(record.mask_file)] = mask.grid.image(inside).to_filename
+        inside = read_mask(mask, mask.geometry, settings.mask_threshold).astype(np.uint8)
+        record.mask_file = f"{path.stem}_mask{usual_ending(mask.geometry, labels=False)}"
+        record.space = mask.geometry.space
+        files |= image_files(path.with_name(record.mask_file), inside, mask.geometry)
     files[path] = lambda target: record.write(target, only_given=True)
     check_targets(files, [], overwrite=earlier is not None and earlier.labels_checksum is None)
     write_together(files)

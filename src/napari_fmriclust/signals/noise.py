@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy import fft
 
+from ..geometry.voxels import VoxelDomain
 from ..memory import require_memory
 from ..progress import Progress, silent
 from .series import Series
-from .smoothing import crop
 
 _FRAMES = 48
 
@@ -18,8 +18,8 @@ class NoiseModel:
 
     def __init__(self, series: Series, progress: Progress = silent) -> None:
         self.series = series
-        box = crop(series.mask)
-        sides = series.grid.ras.voxel_size
+        assert isinstance(series.domain, VoxelDomain)
+        box, sides = series.domain.box, series.domain.sides
         # What correlates further apart than this counts as structure, not as smoothness.
         reach = (np.array(box.shape) * sides).max() / 2
         padding = np.minimum(np.ceil(0.75 * reach / sides).astype(int), np.array(box.shape) - 1)

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
-from itertools import chain
-from math import prod
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.grid import require_one_grid
-from ..io.bids import Companions, differing_entity, entities, find_companions
-from ..io.reading import ImageLike, open_volume
-from ..io.tables import Table, as_table, read_table
-from ..io.volume import Volume
+from ..io.bids import Companions, entities
+from ..io.image import BrainImage
+from ..io.tables import Table, read_table
 from ..memory import require_memory
 from ..progress import Progress, renamed, silent
 from ..settings import Cleaning
 from .cache import SeriesCache
 from .cleaning import degrees_of_freedom, make_cleaner
 from .confounds import Confounds, choose_confounds
+from .inputs import Inputs
 from .masking import choose_mask
 from .outliers import outlier_frames
 from .series import RunReport, Series, memory_needed, voxel_blocks
@@ -33,61 +28,10 @@ _LEAST_BRAIN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """Runs of one person on one grid, with the mask and confounds that the user gave."""
-
-    runs: Sequence[Volume]
-    mask: Volume | None = None
-    confounds: Sequence[Table] = field(default_factory=list)
-
-    @classmethod
-    def open(
-        cls, bold: ImageLike | Sequence[ImageLike], mask: ImageLike | None, confounds: Any
-    ) -> Inputs:
-        runs = [
-            open_volume(run)
-            for run in (
-                bold if isinstance(bold, Sequence) and not isinstance(bold, str) else [bold]
-            )
-        ]
-        if not runs:
-            raise InputError("Give at least one run.")
-        for run in runs:
-            if run.n_frames == 1:
-                raise InputError(f"{run.name} is a 3D image, and a 4D run is needed.")
-        require_one_grid([(run.name, run.grid) for run in runs])
-        listed = confounds if isinstance(confounds, list | tuple) else [confounds]
-        tables = [] if confounds is None else [as_table(table) for table in listed]
-        if tables and len(tables) != len(runs):
-            raise InputError(
-                f"Give one confounds table for each run, not {len(tables)} for {len(runs)}."
-            )
-        for run, table in zip(runs, tables, strict=False):
-            if key := differing_entity(run.name, table.name):
-                raise InputError(f"{table.name} is of another {key} than {run.name}.")
-        return cls(runs, None if mask is None else open_volume(mask), tables)
-
-    def paths(self) -> list[Path]:
-        """Every file that these inputs may be read from."""
-        found = [astuple(files) for files in self.companions(Cleaning())]
-        given = [source.path for source in (*self.runs, self.mask, *self.confounds) if source]
-        return [path for path in chain(given, *found) if isinstance(path, Path)]
-
-    def companions(self, settings: Cleaning) -> list[Companions]:
-        return [find_companions(run.path if settings.fmriprep else None) for run in self.runs]
-
-    def require_confounds(self, found: Sequence[Companions]) -> None:
-        """Where other runs have fMRIPrep's table, one without it would be cleaned unlike them."""
-        for run, files in zip(self.runs, found, strict=True):
-            if files.lacks_confounds:
-                raise InputError(f"{run.name} has no confounds table beside it, unlike other runs.")
-
-
-@dataclass(frozen=True)
 class _Plan:
     """All that is known of a run before its data is read."""
 
-    run: Volume
+    run: BrainImage
     timing: Timing
     confounds: Confounds
     kept: np.ndarray
@@ -102,7 +46,7 @@ def prepare(
 ) -> Series:
     progress("Checking the input", 0)
     n_frames = sum(run.n_frames for run in inputs.runs)
-    least = prod(inputs.runs[0].grid.shape) * _LEAST_BRAIN_SHARE
+    least = inputs.runs[0].geometry.size * _LEAST_BRAIN_SHARE
     require_memory(memory_needed(least, 0 if inputs.mask else n_frames), "Clustering these runs")
     found = inputs.companions(settings)
     if not inputs.confounds and any(files.confounds for files in found):
@@ -119,13 +63,13 @@ def prepare(
     if cache is None:
         return build()
     key = (
-        Cleaning.among(settings),
+        Cleaning.taken_from(settings),
         np.packbits(mask).tobytes(),
         mask_source,
         *(
             (
                 (plan.run.name, plan.run.identity(progress)),
-                (plan.run.grid.affine.tobytes(), plan.run.grid.space),
+                plan.run.geometry.key,
                 (plan.timing, plan.kept.tobytes(), plan.confounds.regressors.tobytes()),
             )
             for plan in plans
@@ -134,7 +78,7 @@ def prepare(
     return cache.get(key, build)
 
 
-def _plan(run: Volume, table: Table | None, found: Companions, settings: Cleaning) -> _Plan:
+def _plan(run: BrainImage, table: Table | None, found: Companions, settings: Cleaning) -> _Plan:
     notes = list(run.notes)
     given = table is not None
     if not given and found.confounds:
@@ -175,12 +119,9 @@ def _read_and_clean(
         raise InputError("Every voxel in the mask is constant, NaN or infinite.")
     values = _compact(values[:filled], keep)
     run_lengths = tuple(len(report.kept) for report in reports)
-    usable = mask.copy()
-    usable[mask] = keep
     series = Series(
         values,
-        usable,
-        plans[0].run.grid,
+        plans[0].run.geometry.select(mask).restricted(keep),
         run_lengths,
         np.array(amplitudes)[:, keep],
         tuple(reports),
@@ -211,10 +152,8 @@ def _read(plan: _Plan, mask: np.ndarray, out: np.ndarray, progress: Progress) ->
 
     So float32 loses nothing to a large baseline, and cannot overflow at an odd scale.
     """
-    grid = plan.run.grid
-    voxels = grid.to_ras(np.arange(prod(grid.shape)).reshape(grid.shape, order="F"))[mask]
     row, baseline, unit = 0, np.zeros(0), 1.0
-    for index, frame in enumerate(plan.run.frames(voxels)):
+    for index, frame in enumerate(plan.run.frames(np.flatnonzero(mask))):
         progress("Reading", index / plan.run.n_frames)
         if not plan.kept[index]:
             continue

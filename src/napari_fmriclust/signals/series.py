@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from nibabel.affines import apply_affine
 
-from ..errors import InputError
-from ..geometry.grid import Grid
+from ..geometry.base import Domain, Geometry
 from ..memory import require_memory
 
 # Beside the series: components, the neighbour table and the methods' own arrays.
@@ -44,8 +40,7 @@ class RunReport:
 @dataclass(frozen=True, eq=False)
 class Series:
     values: np.ndarray  # frames x voxels; each column is centred and of unit length
-    mask: np.ndarray  # in the RAS order of `grid`; its true cells, in C order, are the columns
-    grid: Grid
+    domain: Domain  # whose items are the columns
     run_lengths: tuple[int, ...]
     amplitudes: np.ndarray  # runs x voxels: the factors that give back the data's own units
     reports: tuple[RunReport, ...] = ()
@@ -53,7 +48,6 @@ class Series:
     requested_mask: np.ndarray | None = None  # before any voxel was left out
     left_out: dict[str, int] = field(default_factory=dict)  # voxel counts, by cause
     notes: tuple[str, ...] = ()
-    memo: dict[Any, Any] = field(default_factory=dict, init=False)  # for what is derived from it
 
     @property
     def n_voxels(self) -> int:
@@ -63,9 +57,9 @@ class Series:
     def n_bytes(self) -> int:
         return int(memory_needed(self.n_voxels, len(self.values)))
 
-    @cached_property
-    def positions(self) -> np.ndarray:
-        return apply_affine(self.grid.ras.affine, np.argwhere(self.mask))
+    @property
+    def geometry(self) -> Geometry:
+        return self.domain.geometry
 
     def runs(self) -> Iterator[slice]:
         ends = np.cumsum(self.run_lengths)
@@ -76,32 +70,15 @@ class Series:
     def blocks(self) -> Iterator[slice]:
         return voxel_blocks(*self.values.shape)
 
-    def unmask(self, values: np.ndarray) -> np.ndarray:
-        """One value for each voxel as an array on the source's own grid, zero elsewhere."""
-        volume = np.zeros(self.mask.shape, values.dtype)
-        volume[self.mask] = values
-        return self.grid.from_ras(volume)
-
-    def sample(self, volume: np.ndarray) -> np.ndarray:
-        """The reverse of `unmask`."""
-        return self.grid.to_ras(volume)[self.mask]
-
-    def column_at(self, position: Sequence[float]) -> int:
-        """The column of the voxel at (x, y, z) in mm."""
-        index = np.rint(apply_affine(np.linalg.inv(self.grid.ras.affine), position)).astype(int)
-        if (index < 0).any() or (index >= self.mask.shape).any() or not self.mask[tuple(index)]:
-            raise InputError("There is no signal at that position.")
-        return int(
-            np.count_nonzero(self.mask.ravel()[: np.ravel_multi_index(index, self.mask.shape)])
-        )
-
     def restricted(self, keep: np.ndarray) -> Series:
         if keep.all():
             return self
-        mask = self.mask.copy()
-        mask[self.mask] = keep
-        values = self.values.compress(keep, axis=1)
-        return replace(self, values=values, mask=mask, amplitudes=self.amplitudes[:, keep])
+        return replace(
+            self,
+            values=self.values.compress(keep, axis=1),
+            domain=self.domain.restricted(keep),
+            amplitudes=self.amplitudes[:, keep],
+        )
 
     def with_values(self, values: np.ndarray) -> Series:
         """The same voxels with other frames, which are standardised in place."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..io.bids import read_json, sidecars
-from ..io.volume import Volume
+from ..io.image import BrainImage
 from ..settings import LONGEST_TR, SHORTEST_TR
 
 
@@ -18,7 +18,7 @@ class Timing:
         return f"TR {self.t_r:.4g} s ({self.source})" if self.t_r else f"TR unknown ({self.source})"
 
 
-def find_timing(run: Volume, given: float | None = None) -> Timing:
+def find_timing(run: BrainImage, given: float | None = None) -> Timing:
     if given:
         return Timing(given, "set by the user")
     for path in sidecars(run.path) if run.path else []:

@@ -15,12 +15,13 @@ from qtpy.QtWidgets import QFileDialog, QFrame, QScrollArea
 from superqt import QCollapsible
 
 from ..errors import InputError
+from ..io.reading import open_volume
 from ..methods import METHODS
 from ..pipeline.clustering import Job
 from ..progress import Progress
 from ..results.parcellation import Parcellation
+from ..results.saving import beside
 from ..results.settings_file import SettingsFile, save_settings
-from ..results.storage import beside
 from .form import Form
 from .jobs import CACHE, Jobs, text_label
 from .layers import origin_of, result_layers, volume_layer
@@ -189,7 +190,7 @@ class ClusteringWidget(Container):
         self.form.show(self.form.kind.checked(**stored.values_for(self.form.kind)))
         self._restored, self.mask.value = stored, None
         if mask := stored.stored_mask():
-            data, options, _ = volume_layer(mask, mask.name.removesuffix(".nii.gz"))
+            data, options, _ = volume_layer(open_volume(mask), mask.name.removesuffix(".nii.gz"))
             active = self.viewer.layers.selection.active
             self.mask.value = self.viewer.add_labels(data, **options, visible=False)
             self.viewer.layers.selection.active = active
@@ -213,7 +214,7 @@ class ClusteringWidget(Container):
         )[0]
         if not path:
             return None
-        if mask and run and mask.grid.space.name is None:
-            mask.grid = replace(mask.grid, space=run.placement.grid.space)
+        if mask and run and mask.geometry.space.name is None:
+            mask.geometry = mask.geometry.in_space(run.placement.grid.space)
         save_settings(Path(path), self.method.value, settings, mask)
         return f"Saved the settings in {Path(path).name}."

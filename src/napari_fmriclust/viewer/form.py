@@ -7,7 +7,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
 from pydantic.fields import FieldInfo
 
-from ..settings import MAX_CLUSTERS, Options, Settings, Shape, choices_of
+from ..settings import MAX_CLUSTERS, MapKind, Options, Settings, choices_of
 
 
 class Form:
@@ -20,7 +20,7 @@ class Form:
             key=lambda name: (
                 name != "contiguous",
                 name in Settings.model_fields,
-                name in Shape.model_fields,
+                name in MapKind.model_fields,
             ),
         )
         self.widgets = {name: _widget(name, fields[name]) for name in names}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from napari.layers import Layer
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
+from ..geometry.grid import Grid
 from ..io.labels import looks_like_labels, read_labels
 from ..io.volume import Volume
 from ..results.parcellation import Parcellation
@@ -45,10 +46,12 @@ def volume_layer(volume: Volume, name: str) -> LayerData:
     data = UprightArray(volume)
     # Reaching the last frame tests the file, and indexes a compressed one for quick scrolling.
     frame = data.frame(volume.n_frames - 1)
-    if volume.n_frames == 1 and looks_like_labels(volume, volume.grid.from_ras(frame)):
+    if volume.n_frames == 1 and looks_like_labels(volume, frame.ravel()):
         parcellation = from_volume(volume, read_labels(volume))
-        return labels_layer(parcellation, Placement.in_world(parcellation.grid), name, volume)
-    placement = Placement(volume.grid, data.grid)
+        return labels_layer(
+            parcellation, Placement.in_world(cast(Grid, parcellation.geometry)), name, volume
+        )
+    placement = Placement(volume.geometry, data.grid)
     options = {**placement.layer_options(), "axis_labels": ["z", "y", "x"]}
     if data.ndim == 4:
         for key, first in (

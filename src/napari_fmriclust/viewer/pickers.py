@@ -12,7 +12,7 @@ from napari.layers import Image, Labels
 from qtpy.QtWidgets import QComboBox
 
 from ..errors import InputError
-from ..signals.preparation import Inputs
+from ..signals.inputs import Inputs
 from .sources import Source, known_time_axis
 
 

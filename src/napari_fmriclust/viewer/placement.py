@@ -36,19 +36,19 @@ class Placement:
     def _sources(self) -> np.ndarray:
         """For each shown voxel, 1 + the flat index of the voxel that it shows, or 0."""
         numbers = np.arange(1, prod(self.grid.shape) + 1, dtype=np.int32).reshape(self.grid.shape)
-        return np.ascontiguousarray(self.grid.resample(numbers, self.shown).T)
+        return np.ascontiguousarray(self.grid.reslice(numbers, self.shown).T)
 
     def to_layer(self, array: np.ndarray) -> np.ndarray:
-        if self.grid.same_voxels(self.shown):
-            data = np.array(self.grid.resample(array, self.shown).T, order="C")
+        if self.grid.same_as(self.shown):
+            data = np.array(self.grid.reslice(array, self.shown).T, order="C")
         else:
             data = np.append(array.dtype.type(0), array).take(self._sources)
         return np.expand_dims(data, self.time[0]) if self.time else data
 
     def from_layer(self, data: np.ndarray, original: np.ndarray) -> np.ndarray:
         """`original` with the voxels that were painted since it was shown."""
-        if self.grid.same_voxels(self.shown):
-            return self.shown.resample(data.reshape(self.shown.shape[::-1]).T, self.grid).astype(
+        if self.grid.same_as(self.shown):
+            return self.shown.reslice(data.reshape(self.shown.shape[::-1]).T, self.grid).astype(
                 np.int32
             )
         sources = self._sources.reshape(data.shape)

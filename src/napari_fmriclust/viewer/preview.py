@@ -17,7 +17,7 @@ def preview(
     sources, tables = picker.sources(), picker.tables() or []
     run = sources[0].run()
     size = f"{len(sources)} runs, the first of " * (len(sources) > 1) + f"{run.n_frames} frames"
-    fwhm = smoothing_for(run.grid, settings)
+    fwhm = smoothing_for(run.geometry, settings)
     lines = [f"{size}, {find_timing(run, settings.t_r)}, smoothing {fwhm:g} mm."]
     files = find_companions(run.path if settings.fmriprep else None)
     used = {

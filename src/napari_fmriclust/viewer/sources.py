@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class Source:
             if (
                 volume
                 and self.shape
-                == (volume.grid if self._nifti_affine is None else volume.grid.ras).shape
+                == (volume.geometry if self._nifti_affine is None else volume.geometry.ras).shape
             ):
                 return volume
         return None
@@ -105,7 +105,7 @@ class Source:
             grid, shown = self.origin.placement.grid, self.origin.placement.shown
         elif self._file:
             # napari-nifti turns a file's axes to RAS; napari's own reader leaves them.
-            grid = self._file.grid
+            grid = self._file.geometry
             shown = grid if self._nifti_affine is None else grid.ras
         else:
             affine = self._viewed_affine
@@ -113,7 +113,7 @@ class Source:
                 affine = np.asarray(self._nifti_affine)[np.ix_([0, 1, 2, -1], [0, 1, 2, -1])]
             grid = shown = Grid(self.shape, affine)
         view = self._viewed_affine @ np.linalg.inv(shown.affine)
-        if self._is_ours and Grid(shown.shape, self._viewed_affine).same_voxels(shown):
+        if self._is_ours and Grid(shown.shape, self._viewed_affine).same_as(shown):
             view = np.eye(4)
         anatomical = self.origin is not None and self.origin.placement.anatomical
         if not self.time_axis:
@@ -128,7 +128,7 @@ class Source:
     def placement_for_results(self) -> Placement:
         """Where maps of this run go, so that they lie exactly on it."""
         placement = self.placement
-        if placement.shown.same_voxels(placement.grid):
+        if placement.shown.same_as(placement.grid):
             return placement
         if not (self.is_labels or isinstance(self.data, UprightArray)):
             return replace(placement, grid=placement.shown)  # resliced data, set by the user
@@ -145,17 +145,17 @@ class Source:
             array = dask.array.asarray(array)
         array = array[None] if self.time_axis is None else np.moveaxis(array, self.time_axis, 0)
         array, grid, shown = array.T, self.placement.grid, self.placement.shown
-        if grid.same_voxels(shown):
+        if grid.same_as(shown):
             array = grid.from_ras(shown.to_ras(array))
         else:
             grid = shown
         file = self._file
         return ArrayVolume(
             name=file.name if file else self.name,
-            grid=grid,
+            geometry=grid,
             n_frames=array.shape[-1],
             array=array,
-            path=file.path if file else None,
+            paths=file.paths if file else [],
             header_t_r=file.header_t_r if file and file.n_frames == array.shape[-1] else None,
         )
 
@@ -163,15 +163,15 @@ class Source:
         """As a mask or as anatomy, in the world of the run that it is seen `beside`."""
         if not self.is_labels:
             volume = self.run()
-            return replace(volume, grid=self._moved(volume.grid, beside))
+            return replace(volume, geometry=self._moved(volume.geometry, beside))
         found = self.parcellation(beside)
-        array, path = found.labels[..., None], self._file.path if self._file else None
+        array, paths = found.labels[..., None], self._file.paths if self._file else []
         return ArrayVolume(
             name=self.name,
-            grid=found.grid,
+            geometry=cast(Grid, found.geometry),
             n_frames=1,
             array=array,
-            path=path,
+            paths=paths,
             marked_as_labels=True,
         )
 
@@ -183,11 +183,16 @@ class Source:
         if (labels := whole_numbers(data)) is None:
             raise InputError(f"{self.name} has negative labels.")
         if self._is_ours and self.origin and (earlier := self.origin.parcellation):
-            found = earlier.with_labels(
-                replace(self.origin.placement, time=None).from_layer(labels, earlier.labels)
+            found = earlier.with_values(
+                earlier.geometry.from_array(
+                    replace(self.origin.placement, time=None).from_layer(labels, earlier.labels)
+                )
             )
         else:
-            found = Parcellation(placement.shown.resample(labels.T, placement.grid), placement.grid)
+            found = Parcellation(
+                placement.shown.resample(placement.shown.from_array(labels.T), placement.grid),
+                placement.grid,
+            )
         numbers = np.unique(found.labels[found.labels > 0])
         colormap = self._colormap.model_copy(update={"use_selection": False})
         channels = np.rint(
@@ -195,7 +200,7 @@ class Source:
         ).astype(np.uint8)
         return replace(
             found,
-            grid=self._moved(found.grid, beside),
+            geometry=self._moved(cast(Grid, found.geometry), beside),
             title=self.name,
             names={
                 int(label): name

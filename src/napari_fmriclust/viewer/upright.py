@@ -21,7 +21,7 @@ def upright(grid: Grid, *, every_voxel: bool = False) -> Grid:
     """
     ras = grid.ras
     straight = Grid(ras.shape, from_matvec(np.diag(ras.voxel_size), ras.affine[:3, 3]))
-    if straight.same_voxels(ras):
+    if straight.same_as(ras):
         return ras
     sides = ras.voxel_size
     if every_voxel:
@@ -35,10 +35,10 @@ class UprightArray:
     """A read-only (t, z, y, x) or (z, y, x) view of a volume that reads only what is indexed."""
 
     def __init__(self, volume: Volume) -> None:
-        self.volume, self.grid = volume, upright(volume.grid)
+        self.volume, self.grid = volume, upright(volume.geometry)
         self.shape = (volume.n_frames,) * (volume.n_frames > 1) + self.grid.shape[::-1]
         self.ndim, self.size, self.dtype = len(self.shape), prod(self.shape), np.dtype(np.float32)
-        self.frame = lru_cache(2)(lambda index: volume.grid.to_ras(volume.frame(index)))
+        self.frame = lru_cache(2)(lambda index: volume.geometry.to_ras(volume.frame_array(index)))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -67,7 +67,7 @@ class UprightArray:
         return block.reshape([len(pick) for pick in picks if np.ndim(pick)])
 
     def _box(self, frame: np.ndarray, picks: tuple[np.ndarray, ...]) -> np.ndarray:
-        ras = self.volume.grid.ras
+        ras = self.volume.geometry.ras
         if self.grid is ras:
             return frame[np.ix_(*picks)]
         from scipy import ndimage

@@ -56,7 +56,7 @@ class ConsensusWidget(ClusteringWidget):
     def _start(self) -> None:
         if not self.mode.value:
             return super()._start()
-        chosen, options = self.maps.chosen(), dict(CombineSettings.among(self.form.values()))
+        chosen, options = self.maps.chosen(), dict(CombineSettings.taken_from(self.form.values()))
         if len(chosen) < 2:
             raise InputError("Tick at least two Labels layers.")
         sources, weights = zip(*chosen, strict=True)

@@ -146,7 +146,7 @@ class NamesTab(Tab):
                 made = own.parcellation(run)
                 inputs, settings = (
                     inputs_of(made, inputs),
-                    Settings.among({**made.record.settings, "n_clusters": 1}),
+                    Settings.taken_from({**made.record.settings, "n_clusters": 1}),
                 )
             result = refine_atlas(inputs, atlas(run), settings, progress, CACHE)
             return result, result_layers(result, run.placement_for_results(), "individual")

@@ -56,7 +56,8 @@ class SignalTab(Tab):
 
     def _prepare(self) -> None:
         def work(subject: Subject, progress: Progress) -> tuple[Subject, Layer]:
-            blank = subject.inspection.whole_brain(progress).unmask(np.zeros(1, np.float32))
+            geometry = subject.inspection.whole_brain(progress).geometry
+            blank = geometry.to_array(np.zeros(geometry.size, np.float32))
             look = {"colormap": clear_at_zero(signed=True), "contrast_limits": (-0.8, 0.8)}
             made = map_layer(blank, subject.placement, "correlation", visible=False, **look)
             return subject, Layer.create(*made)

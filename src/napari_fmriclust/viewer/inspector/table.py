@@ -10,7 +10,7 @@ from qtpy.QtCore import QAbstractTableModel, Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
-from ...results.parcellation import Cluster
+from ...results.labelmap import Cluster
 
 _ROLE = Qt.ItemDataRole
 _NAME = 1

@@ -102,7 +102,7 @@ class InspectorWidget(Container):
         def job(progress: Progress) -> tuple[Subject, Any]:
             parcellation, inputs = source.parcellation(run), open_inputs()
             key = (
-                (parcellation.checksum, parcellation.grid.affine.tobytes()),
+                (parcellation.checksum, parcellation.geometry.key),
                 [each.identity(progress) for each in inputs.runs],
                 [table.values.tobytes() for table in inputs.confounds],
             )
@@ -142,7 +142,7 @@ class InspectorWidget(Container):
             self.table.fill(
                 inspection.clusters, {HOMOGENEITY: homogeneity} if fresh else self.table.rows.scores
             )
-            self.table.rows.digits = int(inspection.parcellation.grid.voxel_size.min() < 1)
+            self.table.rows.digits = int(inspection.parcellation.geometry.spacing < 1)
             subject.layer.events.paint.connect(self._on_paint)
         for page in self.pages if fresh else []:
             page.reset()

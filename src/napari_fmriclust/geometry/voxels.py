@@ -1,0 +1,88 @@
+"""Neighbours, smoothing and distances among some voxels of a grid."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from ..progress import Progress, silent
+from .base import Domain, Geometry, Pairs
+
+_CHANNELS = 16
+_PILOT = 1000
+
+
+class VoxelDomain(Domain):
+    def __init__(self, geometry: Geometry, volume: np.ndarray, sides: np.ndarray) -> None:
+        """`volume` is the mask in three dimensions, and `sides` a voxel's size along them."""
+        super().__init__(geometry, volume.ravel())
+        self.volume, self.sides = volume, sides
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """The mask's bounding box. Its voxels keep their order."""
+        extents = (slice(axis.min(), axis.max() + 1) for axis in np.nonzero(self.volume))
+        return self.volume[tuple(extents)]
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        padded = np.pad(self.volume, 1)
+        cells = np.flatnonzero(padded)
+        index = np.full(padded.size, -1, np.int32)
+        index[cells] = np.arange(len(cells))
+        steps = (np.argwhere(np.ones((3, 3, 3))) - 1) @ [padded[0].size, padded.shape[2], 1]
+        table = np.empty((len(cells), 26), np.int32)
+        for start in range(0, len(cells), 16384):
+            block = slice(start, start + 16384)
+            table[block] = index[cells[block, None] + steps[steps != 0]]
+        return table
+
+    @property
+    def valence(self) -> np.ndarray:
+        return np.full(self.size, 26, np.int32)
+
+    def smooth(self, rows: np.ndarray, fwhm: float, progress: Progress = silent) -> np.ndarray:
+        if not fwhm:
+            return rows.copy()
+        mask, inside = self.box, np.flatnonzero(self.box)
+        kernels = [
+            _gaussian(length, side, fwhm)
+            for length, side in zip(mask.shape, self.sides, strict=True)
+        ]
+
+        def blur(columns: np.ndarray) -> np.ndarray:
+            # One BLAS product along each axis is several times as fast as ndimage's filters.
+            box = np.zeros((mask.size, columns.shape[1]), np.float32)
+            box[inside] = columns
+            for axis, kernel in enumerate(kernels):
+                box = kernel @ box.reshape(prod(mask.shape[:axis]), len(kernel), -1)
+            return box.reshape(mask.size, -1).take(inside, axis=0)
+
+        weights = blur(np.ones((len(rows), 1), np.float32))
+        smoothed = np.empty_like(rows)
+        for start in range(0, rows.shape[1], _CHANNELS):
+            progress("Smoothing", start / rows.shape[1])
+            channels = slice(start, start + _CHANNELS)
+            smoothed[:, channels] = blur(rows[:, channels]) / weights
+        return smoothed
+
+    def pairs_within(self, mm: float, count: int = 1_000_000, seed: int = 0) -> Pairs:
+        """The sample is every near pair among some of the voxels."""
+        from scipy.spatial import KDTree
+
+        order = np.random.default_rng(seed).permutation(self.size)
+        pilot = KDTree(self.positions[order[:_PILOT]])
+        near = max(pilot.count_neighbors(pilot, mm) - pilot.n, 1) / 2
+        chosen = np.sort(order[: int(pilot.n * np.sqrt(count / near))])
+        points = self.positions[chosen]
+        first, second = KDTree(points).query_pairs(mm, output_type="ndarray").T
+        distances = np.linalg.norm(points[first] - points[second], axis=1)
+        return Pairs(chosen[first], chosen[second], distances)
+
+
+def _gaussian(length: int, side: float, fwhm: float) -> np.ndarray:
+    steps = np.subtract.outer(np.arange(length), np.arange(length))
+    sigmas = steps * side * np.sqrt(8 * np.log(2)) / fwhm
+    return np.where(np.abs(sigmas) < 5, np.exp(-(sigmas**2) / 2), 0).astype(np.float32)

@@ -1,0 +1,135 @@
+"""A map of clusters, with what is known of how it was made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from isal import isal_zlib
+
+from ..algorithms.labels import cut_tree
+from ..errors import InputError
+from ..geometry.base import Geometry
+from ..io.outputs import LabelTable, as_image
+from ..io.tables import Table
+from .colors import default_color
+from .record import Record
+
+
+class Cluster(NamedTuple):
+    label: int
+    name: str
+    color: str
+    size: int  # voxels
+    centre: tuple[float, float, float]  # world x, y, z in mm
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMap:
+    """Labels from 1 for each item of a geometry, with 0 for no cluster."""
+
+    values: np.ndarray = field(repr=False)
+    geometry: Geometry = field(repr=False)
+    record: Record = field(default_factory=Record, repr=False)
+    title: str = "the map"
+    names: dict[int, str] = field(default_factory=dict, repr=False)
+    colors: dict[int, str] = field(default_factory=dict, repr=False)
+    agreement_values: np.ndarray | None = field(default=None, repr=False)
+    mask: np.ndarray | None = field(default=None, repr=False)  # one that the user gave
+    confounds: list[Table] = field(default_factory=list, repr=False)  # likewise
+    inputs: list[Path] = field(default_factory=list, repr=False)  # never to be overwritten
+    path: Path | None = field(default=None, repr=False)  # that it was opened from
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The labels in the shape and order of the source's own array."""
+        return self.geometry.to_array(self.values)
+
+    @property
+    def agreement(self) -> np.ndarray | None:
+        """For a consensus: the share of its inputs that back each label, shaped as `labels`."""
+        shares = self.agreement_values
+        return None if shares is None else self.geometry.to_array(shares)
+
+    @property
+    def labels_img(self) -> Any:
+        """The labels as an image of the source's kind."""
+        return as_image(self.values, self.geometry, self.label_table)
+
+    @property
+    def agreement_img(self) -> Any:
+        """`agreement` as an image of the source's kind."""
+        shares = self.agreement_values
+        return None if shares is None else as_image(shares, self.geometry)
+
+    @property
+    def numbers(self) -> list[int]:
+        """The labels in use, in rising order."""
+        return np.unique(self.values[self.values > 0]).tolist()
+
+    @property
+    def label_table(self) -> LabelTable:
+        return {label: (self.name_of(label), self.color_of(label)) for label in self.numbers}
+
+    @property
+    def as_input(self) -> list[Path]:
+        """The files that a result made from this map must not replace."""
+        return [*self.inputs, *filter(None, [self.path])]
+
+    @property
+    def figures(self) -> dict[str, object]:
+        return self.record.figures
+
+    @property
+    def checksum(self) -> str:
+        ordered = np.ascontiguousarray(self.values, "<i4")
+        return f"{isal_zlib.crc32(ordered.tobytes()):08x}"
+
+    def name_of(self, label: int) -> str:
+        return self.names.get(label) or f"cluster {label}"
+
+    def color_of(self, label: int) -> str:
+        return self.colors.get(label) or default_color(label)
+
+    def clusters(self) -> list[Cluster]:
+        items = np.flatnonzero(self.values)
+        labels, index, sizes = np.unique(
+            self.values[items], return_inverse=True, return_counts=True
+        )
+        sums = [np.bincount(index, axis) for axis in self.geometry.positions(items).T]
+        centres = (np.column_stack(sums) / sizes[:, None]).tolist()
+        return [
+            Cluster(label, self.name_of(label), self.color_of(label), size, tuple(centre))
+            for label, size, centre in zip(labels.tolist(), sizes.tolist(), centres, strict=True)
+        ]
+
+    def with_values(self, values: np.ndarray) -> Self:
+        """This map after editing. Its scores and tree no longer hold, and are dropped."""
+        if np.array_equal(values, self.values):
+            return self
+        record = self.record.unscored(edited=True)
+        shares = self.agreement_values
+        shares = None if shares is None else np.where(values == self.values, shares, 0)
+        return replace(self, values=values, record=record, agreement_values=shares)
+
+    def cut(self, n_clusters: int) -> Self:
+        """The coarser map at a level of the tree of splits. Clusters keep number and colour."""
+        splits = self.record.splits
+        if not 1 <= n_clusters <= len(splits) + 1:
+            raise InputError(f"This map's tree has levels from 1 to {len(splits) + 1}.")
+        if n_clusters == len(splits) + 1:
+            return self
+        merged = {parent for parent, _ in splits[n_clusters - 1 :]}
+        sentence = f"The map's tree of splits was then cut at {n_clusters} clusters."
+        record = self.record.unscored(
+            splits=splits[: n_clusters - 1], description=f"{self.record.description} {sentence}"
+        )
+        return replace(
+            self,
+            values=cut_tree(self.values, splits, n_clusters),
+            record=record,
+            names={label: name for label, name in self.names.items() if label not in merged},
+            agreement_values=None,
+        )
