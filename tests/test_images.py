@@ -145,7 +145,7 @@ REFUSED = {
     "complex": lambda: cluster(image(np.ones((4, 4, 4, 30), np.complex64))),
     "RGB": lambda: cluster(image(RGB)),
     "5D": lambda: cluster(image(np.ones((4, 4, 4, 30, 2)))),
-    "surface data": lambda: cluster(nib.GiftiImage()),
+    "holds no data": lambda: cluster(nib.GiftiImage()),
     "left and right": lambda: cluster(flipped_qform()),
     "is empty": lambda: cluster(blocks()[0], mask=image(0 * ONES)),
     "frames that differ": lambda: cluster(blocks()[0], mask=blocks()[0]),

@@ -11,5 +11,6 @@ from .pipeline.inspection import inspect as inspect
 from .results.parcellation import Parcellation as Parcellation
 from .results.storage import load as load
 from .simulation import simulate as simulate
+from .surface_simulation import simulate_surface as simulate_surface
 
 __version__: str

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +10,65 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.base import Geometry
+from ..geometry.greyordinates import Greyordinates
 from ..geometry.grid import Grid
+from .cifti import cifti_image
+from .hemispheres import hemisphere_path, side_of
+from .label_tables import LabelTable
+from .surfaces import gifti_images, surface_image
 from .writing import Writer
 
-# Each label's name, and its colour as #rrggbb.
-LabelTable = Mapping[int, tuple[str, str]]
+_CIFTI_KINDS = r"\.[dp](label|scalar|tseries|conn)\.nii(\.gz)?$"
 
 
 def usual_ending(geometry: Geometry, *, labels: bool) -> str:
     """How the name of a file of labels, or of other values, ends for this geometry."""
-    return ".nii.gz"
+    if not isinstance(geometry, Greyordinates):
+        return ".nii.gz"
+    if geometry.axis is None:
+        return ".label.gii" if labels else ".shape.gii"
+    return ".dlabel.nii" if labels else ".dscalar.nii"
 
 
 def output_paths(path: Path, geometry: Geometry, *, labels: bool = True) -> list[Path]:
     """The files that saving as `path` makes. Refuses an ending that does not fit the data."""
-    if not re.search(r".\.nii(\.gz)?$", path.name, re.I):
-        raise InputError(f"The output's name must end in .nii.gz or .nii, unlike {path.name}.")
+    name, ending = path.name.lower(), usual_ending(geometry, labels=labels)
+    if not isinstance(geometry, Greyordinates):
+        if re.search(r".\.nii(\.gz)?$", name) and not re.search(_CIFTI_KINDS, name):
+            return [path]
+        raise InputError(
+            f"The output's name must end in .nii.gz or .nii for a volume, unlike {path.name}."
+        )
+    if not name[1:].endswith(ending):
+        kind = "surface" if geometry.axis is None else "CIFTI"
+        raise InputError(
+            f"The output's name must end in {ending} for {kind} data, unlike {path.name}."
+        )
+    if geometry.axis is not None:
+        return [path]
+    sides = [cortex.side for cortex in geometry.cortices]
+    if (named := side_of(path.name)) is None:
+        return [hemisphere_path(path, side) for side in sides]
+    if sides != [named]:
+        raise InputError(
+            f"{path.name} names a hemisphere that is not all of this map; "
+            "leave the side out of the name, and each file gets its own."
+        )
     return [path]
 
 
 def as_image(values: np.ndarray, geometry: Geometry, table: LabelTable | None = None) -> Any:
-    """A flat vector as the image object of its geometry. With a `table`, it holds labels."""
+    """A flat vector, or maps x items, as a NIfTI, CIFTI or nilearn surface image.
+
+    With a `table`, the values are labels.
+    """
+    if isinstance(geometry, Greyordinates):
+        if geometry.axis is None:
+            return surface_image(values, geometry)
+        return cifti_image(values, geometry, table)
     assert isinstance(geometry, Grid)
+    if values.ndim > 1:
+        return geometry.image(np.stack([geometry.to_array(row) for row in values], axis=-1))
     if table is None:
         return geometry.image(geometry.to_array(values))
     small = values.max() <= np.iinfo(np.int16).max
@@ -45,5 +81,9 @@ def image_files(
     path: Path, values: np.ndarray, geometry: Geometry, table: LabelTable | None = None
 ) -> dict[Path, Writer]:
     """A writer for each of the `output_paths`. With a `table`, the values are labels."""
-    [target] = output_paths(path, geometry, labels=table is not None)
-    return {target: as_image(values, geometry, table).to_filename}
+    targets = output_paths(path, geometry, labels=table is not None)
+    if isinstance(geometry, Greyordinates) and geometry.axis is None:
+        images = gifti_images(values, geometry, table)
+    else:
+        images = [as_image(values, geometry, table)]
+    return {target: image.to_filename for target, image in zip(targets, images, strict=True)}

@@ -1,87 +1,74 @@
-"""Open whatever nibabel reads as a volume, or say why not."""
+"""Open an image of any format, or say why not."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import nibabel as nib
 import numpy as np
-from nibabel.arrayproxy import ArrayProxy
-from nibabel.brikhead import AFNIImage
-from nibabel.minc1 import Minc1Image
-from nibabel.parrec import PARRECImage
+from nibabel.filebasedimages import FileBasedImage
 from nibabel.spatialimages import SpatialImage
 
 from ..errors import InputError
-from ..geometry.grid import Grid
-from ..geometry.space import Space
-from ..memory import require_memory
-from .bids import entities
+from ..geometry.greyordinates import SIDE_NAMES, Greyordinates
+from . import surfaces
+from .cifti import is_cifti, open_cifti
+from .files import reading
+from .hemispheres import hemisphere_path
 from .image import BrainImage
-from .volume import ArrayVolume, FileVolume, Volume
-
-ImageLike = str | os.PathLike[str] | SpatialImage | BrainImage
-
-_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI unit code; anything else is taken as mm
-_SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
-_AFNI_SECONDS = {77001: 1e-3, 77002: 1.0}
-_AFNI_SPACE_CODES = {"ORIG": 1, "TLRC": 3, "TT_N27": 3}
-_LABEL_INTENTS = (1002, 1003)
-_GEOMETRY_FIELDS = (
-    *("qform_code", "quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
-    *("sform_code", "srow_x", "srow_y", "srow_z"),
-)
+from .meshes import MeshPaths
+from .surfaces import Hemisphere
+from .volume import Volume
+from .volume_formats import as_volume, header_t_r
 
 
-def open_image(source: ImageLike) -> BrainImage:
-    return source if isinstance(source, BrainImage) else open_volume(source)
+@runtime_checkable
+class SurfaceImage(Protocol):
+    """nilearn's, known by its parts, as importing it takes a second."""
+
+    mesh: Any
+    data: Any
 
 
-def open_runs(sources: Sequence[ImageLike]) -> list[BrainImage]:
-    return [open_image(source) for source in sources]
+ImageLike = str | os.PathLike[str] | FileBasedImage | SurfaceImage | BrainImage
+
+
+def open_image(source: ImageLike, surface: MeshPaths | None = None) -> BrainImage:
+    """Open a map or a mask. One hemisphere's file brings the other, as does the pair's name."""
+    if isinstance(source, str | os.PathLike) and surfaces.is_surface_file(path := Path(source)):
+        sides = [hemisphere_path(path, side) for side in SIDE_NAMES]
+        source = next(filter(Path.is_file, [path, *sides]), path)
+    found = _open(source, surface)
+    if isinstance(found, Hemisphere):
+        return surfaces.join(surfaces.with_partner(found), surface)
+    return found
+
+
+def open_runs(sources: Sequence[ImageLike], surface: MeshPaths | None = None) -> list[BrainImage]:
+    """Open runs, of which the files of a left and a right hemisphere make one."""
+    found = [_open(source, surface) for source in sources]
+    runs = [each for each in found if isinstance(each, BrainImage)]
+    hemispheres = [each for each in found if isinstance(each, Hemisphere)]
+    runs += [surfaces.join(pair, surface) for pair in surfaces.paired(hemispheres)]
+    if len({type(run.geometry) for run in runs}) > 1:
+        volume = next(run for run in runs if isinstance(run, Volume))
+        raise InputError(f"{volume.name} is a volume, and cannot be joined with surface runs.")
+    for run in runs:
+        if isinstance(run.geometry, Greyordinates):
+            _check_anatomy(run, run.geometry)
+        elif surface:
+            raise InputError(f"{run.name} is a volume, and takes no surface mesh.")
+    return runs
 
 
 def open_volume(source: ImageLike) -> Volume:
-    """Read and check the header. The data stays on disk, where the format allows."""
-    if isinstance(source, Volume):
-        return source
-    image: Any = _load(Path(source)) if isinstance(source, str | os.PathLike) else source
-    filename = image.get_filename() if hasattr(image, "get_filename") else None
-    path = Path(filename).absolute() if filename else None
-    name = path.name if path else "The image"
-    if isinstance(image, nib.Cifti2Image | nib.GiftiImage):
-        raise InputError(f"{name} holds CIFTI or surface data, and only volumes are supported.")
-    if not isinstance(image, SpatialImage):
-        raise InputError(f"Give a file name or a nibabel image, not {type(image).__name__}.")
-    proxy: Any = image.dataobj
-    require_real(name, np.dtype(getattr(proxy, "dtype", float)))
-    shape = _four_axes(name, image)
-    grid, notes = _grid(name, image, shape[:3])
-    facts: dict[str, Any] = {
-        "name": name,
-        "paths": [path] if path else [],
-        "geometry": grid,
-        "n_frames": shape[3],
-        "notes": notes,
-        "header_t_r": _header_t_r(image) if shape[3] > 1 else None,
-        "marked_as_labels": isinstance(image, nib.Nifti1Pair)
-        and int(image.header["intent_code"]) in _LABEL_INTENTS,
-    }
-    if isinstance(proxy, ArrayProxy) and isinstance(proxy.file_like, str):
-        proxy.file_like = str(Path(proxy.file_like).absolute())
-        return FileVolume(proxy=proxy, **facts)
-    if not isinstance(proxy, np.ndarray):
-        require_memory(8.0 * np.prod(shape, dtype=float), name)
-    try:
-        array = np.asarray(proxy)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{name} is truncated or damaged.") from error
-    if isinstance(image, Minc1Image) and array.ndim == 4:
-        array = np.moveaxis(array, 0, -1)
-    return ArrayVolume(array=array.reshape(shape), **facts)
+    image = _open(source, None)
+    if not isinstance(image, Volume):
+        raise InputError(f"{image.name} holds surface data, and a volume is needed here.")
+    return image
 
 
 def require_real(name: str, dtype: np.dtype) -> None:
@@ -90,85 +77,46 @@ def require_real(name: str, dtype: np.dtype) -> None:
         raise InputError(f"{name} holds {kind} values, and only real ones are supported.")
 
 
-def _load(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    try:
-        return nib.load(path)
-    except ModuleNotFoundError as error:
-        raise InputError(f"Reading {path.name} needs the package {error.name}.") from error
-    except Exception as error:  # each of nibabel's formats raises errors of its own
-        reason = " ".join(str(error).split()).rstrip(".")
-        raise InputError(
-            f"{path.name} is damaged, is not a volume, or has the wrong file ending ({reason})."
-        ) from error
-
-
-def _four_axes(name: str, image: Any) -> tuple[int, ...]:
-    shape = tuple(int(length) for length in image.shape)
-    if isinstance(image, Minc1Image) and len(shape) == 4:
-        shape = (*shape[1:], shape[0])
-    if any(length != 1 for length in shape[4:]):
-        raise InputError(f"{name} is {len(shape)}D, and only 3D and 4D images are supported.")
-    if min(shape) < 1:
-        raise InputError(f"{name} holds no voxels.")
-    return (*shape, 1, 1, 1)[:4]
-
-
-def _grid(name: str, image: Any, shape: tuple[int, ...]) -> tuple[Grid, list[str]]:
-    header, code, geometry, notes = image.header, 0, None, []
-    affine = np.array(header.get_best_affine() if image.affine is None else image.affine, float)
-    if not np.isfinite(affine).all() or np.linalg.matrix_rank(affine[:3, :3]) < 3:
-        raise InputError(f"{name} has no usable voxel-to-world transform in its header.")
-    oriented = True
-    if isinstance(image, nib.Nifti1Pair):
-        code = int(header["sform_code"] or header["qform_code"])
-        if np.allclose(affine, header.get_best_affine(), atol=1e-3):
-            oriented, geometry = code > 0, _geometry_only(header, shape)
-            notes += _compare_forms(name, header)
-        affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
-    elif isinstance(image, nib.AnalyzeImage):
-        oriented = not np.allclose(affine, header.get_best_affine())  # true given an SPM .mat
-    elif isinstance(image, AFNIImage):
-        template = str(header.info.get("TEMPLATE_SPACE", ""))
-        code = 4 if template.startswith("MNI") else _AFNI_SPACE_CODES.get(template, 0)
-    if not oriented:
-        notes.append(f"{name} does not state its orientation, so left and right are not known.")
-    return Grid(shape, affine, Space.of(entities(name), code), oriented, geometry), notes
-
-
-def _compare_forms(name: str, header: Any) -> list[str]:
-    if not (header["sform_code"] and header["qform_code"]):
-        return []
-    sform, qform = header.get_sform(), header.get_qform()
-    if np.linalg.det(sform) * np.linalg.det(qform) < 0:
-        raise InputError(
-            f"The qform and sform of {name} disagree about left and right; correct the header."
+def _open(source: ImageLike, surface: MeshPaths | None) -> BrainImage | Hemisphere:
+    """Read and check the header. The data stays on disk, where the format allows."""
+    if isinstance(source, BrainImage):
+        return source
+    image: Any = source
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if surfaces.is_surface_file(path):
+            return surfaces.read_hemisphere(path)
+        with reading(path, "a brain image"):
+            if is_cifti(path):
+                return open_cifti(path, surface)
+            image = nib.load(path)
+    if isinstance(image, nib.Cifti2Image):
+        return open_cifti(image, surface)
+    if isinstance(image, SurfaceImage):
+        return surfaces.join(surfaces.hemispheres_of(image), surface)
+    filename = image.get_filename() if isinstance(image, FileBasedImage) else None
+    stored = Path(filename).absolute() if filename else None
+    if isinstance(image, nib.GiftiImage):
+        return surfaces.as_hemisphere(image, stored)
+    if isinstance(image, SpatialImage):
+        require_real(
+            stored.name if stored else "The image", np.dtype(getattr(image.dataobj, "dtype", float))
         )
-    if np.allclose(sform, qform, atol=0.05):
-        return []
-    return [f"The qform and sform of {name} differ; the sform was used."]
+    if stored and surfaces.is_overlay(image, stored.name):
+        with reading(stored, "surface data"):
+            t_r = header_t_r(image) if len(image.shape) > 3 else None
+            return surfaces.as_hemisphere(image, stored, t_r)
+    return as_volume(image)
 
 
-def _geometry_only(source: Any, shape: tuple[int, ...]) -> nib.Nifti1Header:
-    """A fresh header, so that no free text from the source can reach an output."""
-    header: Any = nib.Nifti1Header()
-    header.set_data_shape(shape)
-    for key in _GEOMETRY_FIELDS:
-        header[key] = source[key]
-    header["pixdim"][:4] = source["pixdim"][:4]
-    header["xyzt_units"] = int(source["xyzt_units"]) & 7
-    return header
-
-
-def _header_t_r(image: Any) -> float | None:
-    header, unit = image.header, None
-    if isinstance(image, nib.Nifti1Pair):
-        unit = _SECONDS.get(int(header["xyzt_units"]) & 56)
-    elif isinstance(image, AFNIImage):
-        unit = _AFNI_SECONDS.get(header.info.get("TAXIS_NUMS", [0] * 3)[2])
-    elif isinstance(image, nib.MGHImage):
-        unit = 1e-3
-    elif isinstance(image, PARRECImage):
-        unit = 1.0
-    return round(float(header.get_zooms()[3]) * unit, 6) if unit else None
+def _check_anatomy(run: BrainImage, geometry: Greyordinates) -> None:
+    """Refuse a run that has no mesh before it is read, and say if its medial wall will stay in."""
+    if run.n_frames == 1:
+        return
+    for cortex, span in geometry.hemispheres():
+        if len(cortex.anatomy.mesh.points) > len(cortex) or cortex.anatomy.medial_wall is not None:
+            continue
+        first, last = run.frame(0)[span], run.frame(run.n_frames - 1)[span]
+        note = f"Without a mask, the medial wall of {run.name} stays in: it holds data."
+        if cortex.fills_wall(abs(first.astype(float) - last) > 0) and note not in run.notes:
+            run.notes.append(note)

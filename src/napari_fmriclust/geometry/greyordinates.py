@@ -1,0 +1,264 @@
+"""The vertices of one or both hemispheres and, in CIFTI, the voxels of subcortical structures."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Literal, Protocol
+
+import numpy as np
+from nibabel.cifti2 import BrainModelAxis
+
+from ..errors import InputError
+from ..progress import Progress, silent
+from .base import Domain, Geometry, Pairs
+from .grid import Grid
+from .mesh import Mesh, MeshPatch
+from .space import Space
+
+Side = Literal["L", "R"]
+SIDE_NAMES: dict[Side, str] = {"L": "left", "R": "right"}
+# The medial wall is about a twelfth of a hemisphere. Fewer empty vertices than this are flaws.
+_LEAST_WALL = 0.02
+
+
+class Anatomy(Protocol):
+    """A hemisphere's shapes, which may be read only when they are needed."""
+
+    @property
+    def mesh(self) -> Mesh:
+        """The anatomical mesh. Raises `InputError`, naming the file to get, if there is none."""
+
+    @property
+    def inflated(self) -> Mesh: ...
+
+    @property
+    def medial_wall(self) -> np.ndarray | None:
+        """A flag for each vertex, where the wall is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cortex:
+    side: Side
+    n_vertices: int  # of the whole mesh
+    vertices: np.ndarray  # those that hold data, rising
+    anatomy: Anatomy
+
+    def __len__(self) -> int:
+        return len(self.vertices)
+
+    def on_mesh(self, values: np.ndarray) -> np.ndarray:
+        """Its items' values on all vertices of the mesh, zero on the others."""
+        whole = np.zeros(self.n_vertices, values.dtype)
+        whole[self.vertices] = values
+        return whole
+
+    def fills_wall(self, varying: np.ndarray) -> bool:
+        """Whether the medial wall holds data. Most tools leave it out, or empty."""
+        return bool(varying.sum() > (1 - _LEAST_WALL) * self.n_vertices)
+
+
+@dataclass(frozen=True, eq=False)
+class Nucleus:
+    """A structure made of voxels, such as the left thalamus."""
+
+    name: str
+    voxels: np.ndarray  # indices into the flat vectors of the volume's grid, rising
+
+    def __len__(self) -> int:
+        return len(self.voxels)
+
+
+@dataclass(frozen=True, eq=False)
+class Greyordinates(Geometry):
+    """Flat vectors run through the left cortex, the right cortex and then the nuclei by name."""
+
+    cortices: tuple[Cortex, ...]
+    space: Space = field(default_factory=Space)
+    nuclei: tuple[Nucleus, ...] = ()
+    volume: Grid | None = None  # in which the nuclei lie
+    axis: BrainModelAxis | None = None  # a CIFTI source's own columns
+    columns: np.ndarray | None = None  # for each item, its place among those
+    oriented: bool = True
+
+    @property
+    def structures(self) -> list[Cortex | Nucleus]:
+        return [*self.cortices, *self.nuclei]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each cortex, and then each nucleus, lies in a flat vector."""
+        ends = accumulate(map(len, self.structures), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
+    def hemispheres(self) -> Iterator[tuple[Cortex, slice]]:
+        return zip(self.cortices, self.spans, strict=False)
+
+    @cached_property
+    def voxels(self) -> np.ndarray:
+        """The voxels of all nuclei, which are the last items."""
+        return np.concatenate([np.zeros(0, int), *(nucleus.voxels for nucleus in self.nuclei)])
+
+    def in_volume(self, values: np.ndarray) -> np.ndarray:
+        """The nuclei's part of a flat vector, as a flat vector of `volume`."""
+        whole = np.zeros(self.volume.size if self.volume else 0, values.dtype)
+        whole[self.voxels] = values[self.size - len(self.voxels) :]
+        return whole
+
+    @property
+    def size(self) -> int:
+        return self.spans[-1].stop
+
+    @property
+    def noun(self) -> str:
+        return "greyordinates" if self.nuclei else "vertices"
+
+    @property
+    def spacing(self) -> float:
+        if self.volume and not self.cortices:
+            return self.volume.spacing
+        return float(np.mean([cortex.anatomy.mesh.spacing for cortex in self.cortices]))
+
+    @property
+    def key(self) -> Hashable:
+        cortices = [
+            (cortex.side, cortex.vertices.tobytes(), cortex.anatomy.mesh.points.tobytes())
+            for cortex in self.cortices
+        ]
+        columns = None if self.columns is None else self.columns.tobytes()
+        return *cortices, self.voxels.tobytes(), columns, self.space
+
+    def describe(self) -> str:
+        parts = [
+            f"{len(cortex):,} of {cortex.n_vertices:,} {SIDE_NAMES[cortex.side]} vertices"
+            for cortex in self.cortices
+        ]
+        if self.nuclei:
+            parts.append(f"{len(self.voxels):,} voxels")
+        return ", ".join(parts)
+
+    def in_space(self, space: Space) -> Greyordinates:
+        return replace(self, space=space)
+
+    def same_as(self, other: Geometry) -> bool:
+        return (
+            isinstance(other, Greyordinates)
+            and (self.describe(), self.spans) == (other.describe(), other.spans)
+            and all(
+                np.array_equal(ours.vertices, theirs.vertices)
+                for ours, theirs in zip(self.cortices, other.cortices, strict=True)
+            )
+            and np.array_equal(self.voxels, other.voxels)
+            and (not (self.volume and other.volume) or self.volume.same_as(other.volume))
+        )
+
+    def resample(self, values: np.ndarray, target: Geometry, *, linear: bool = False) -> np.ndarray:
+        """Items are matched by hemisphere and vertex number, or by voxel."""
+        if not isinstance(target, Greyordinates):
+            raise InputError("Surface data cannot be laid on a volume; give a volume instead.")
+        found = np.zeros(target.size, values.dtype)
+        own = {cortex.side: (cortex, span) for cortex, span in self.hemispheres()}
+        for theirs, place in target.hemispheres():
+            if theirs.side not in own:
+                continue
+            ours, span = own[theirs.side]
+            if ours.n_vertices != theirs.n_vertices:
+                raise InputError(
+                    f"One image is on a mesh of {ours.n_vertices:,} vertices and the other on one "
+                    f"of {theirs.n_vertices:,}; resample them to one density."
+                )
+            found[place] = ours.on_mesh(values[span])[theirs.vertices]
+        if self.volume and target.volume:
+            whole = self.volume.resample(self.in_volume(values), target.volume, linear=linear)
+            found[target.size - len(target.voxels) :] = whole[target.voxels]
+        return found
+
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        positions = np.full((self.size, 3), np.nan)
+        if self.volume:
+            positions[self.size - len(self.voxels) :] = self.volume.positions(self.voxels)
+        for cortex, span in self.hemispheres():
+            try:
+                positions[span] = cortex.anatomy.mesh.points[cortex.vertices]
+            except InputError:
+                continue  # a map can be opened, compared and saved with no mesh
+        return positions
+
+    def positions(self, items: np.ndarray) -> np.ndarray:
+        return self._positions[items]
+
+    def item_at(self, position: Sequence[float]) -> int | None:
+        distances = np.linalg.norm(self._positions - position, axis=1)
+        return int(distances.argmin()) if distances.min() < 2 * self.spacing else None
+
+    def find_brain(self, level: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        brain = np.isfinite(spread) & (spread > 0)
+        for cortex, span in self.hemispheres():
+            if cortex.fills_wall(brain[span]) and cortex.anatomy.medial_wall is not None:
+                brain[span] &= ~cortex.anatomy.medial_wall[cortex.vertices]
+        return brain
+
+    def select(self, mask: np.ndarray) -> Domain:
+        return StructuredDomain(self, mask)
+
+    def to_array(self, values: np.ndarray) -> np.ndarray:
+        if self.columns is None:
+            return values
+        array = np.empty_like(values)
+        array[self.columns] = values
+        return array
+
+    def from_array(self, array: np.ndarray) -> np.ndarray:
+        return array if self.columns is None else array[self.columns]
+
+
+class StructuredDomain(Domain):
+    """Each structure has neighbours, smoothing and distances of its own."""
+
+    geometry: Greyordinates
+
+    @cached_property
+    def _parts(self) -> list[tuple[MeshPatch | Domain, slice]]:
+        geometry = self.geometry
+        parts: list[MeshPatch | Domain] = []
+        for structure, span in zip(geometry.structures, geometry.spans, strict=True):
+            if not self.mask[span].any():
+                continue
+            if isinstance(structure, Cortex):
+                parts.append(MeshPatch(structure.anatomy.mesh, structure.vertices[self.mask[span]]))
+            elif geometry.volume:
+                inside = np.zeros(geometry.volume.size, bool)
+                inside[structure.voxels[self.mask[span]]] = True
+                parts.append(geometry.volume.select(inside))
+        ends = pairwise(accumulate((part.size for part in parts), initial=0))
+        return [(part, slice(*bounds)) for part, bounds in zip(parts, ends, strict=True)]
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        table = np.full((self.size, max(1, self.valence.max())), -1, np.int32)
+        for part, span in self._parts:
+            own = part.neighbours
+            table[span, : own.shape[1]] = np.where(own >= 0, own + span.start, -1)
+        return table
+
+    @property
+    def valence(self) -> np.ndarray:
+        return np.concatenate([part.valence for part, _ in self._parts])
+
+    def smooth(self, rows: np.ndarray, fwhm: float, progress: Progress = silent) -> np.ndarray:
+        smoothed = np.empty_like(rows)
+        for part, span in self._parts:
+            smoothed[span] = part.smooth(rows[span], fwhm, progress)
+        return smoothed
+
+    def pairs_within(self, mm: float, count: int = 1_000_000, seed: int = 0) -> Pairs:
+        found = []
+        for part, span in self._parts:
+            first, second, distances = part.pairs_within(
+                mm, count * part.size // self.size + 1, seed
+            )
+            found.append((first + span.start, second + span.start, distances))
+        return Pairs(*map(np.concatenate, zip(*found, strict=True)))

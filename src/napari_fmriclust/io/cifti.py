@@ -1,0 +1,185 @@
+"""Dense CIFTI-2 files: dtseries, dscalar and dlabel."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from nibabel import cifti2
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.openers import ImageOpener
+
+from ..errors import InputError
+from ..geometry.greyordinates import Cortex, Greyordinates, Nucleus, Side
+from ..geometry.grid import Grid
+from ..geometry.space import Space
+from ..progress import Progress, silent
+from .files import reading
+from .image import BrainImage, MatrixImage
+from .label_tables import WRITTEN_BY_US, LabelTable, from_stored, labelled, to_stored
+from .meshes import HemisphereFiles, MeshPaths, given_meshes, surface_space
+
+_CORTICES: dict[str, Side] = {
+    "CIFTI_STRUCTURE_CORTEX_LEFT": "L",
+    "CIFTI_STRUCTURE_CORTEX_RIGHT": "R",
+}
+_EXTENSION = 32
+_BLOCK_BYTES = 64_000_000
+
+
+@dataclass(eq=False, kw_only=True)
+class CiftiFile(BrainImage):
+    """Each greyordinate's series lies in one piece, so frames are gathered a block at a time."""
+
+    geometry: Greyordinates
+    proxy: ArrayProxy  # frames x columns
+
+    def __post_init__(self) -> None:
+        self._opened_as = self._stamp()
+
+    def _stamp(self) -> tuple[int, int]:
+        with reading(self.paths[0], "CIFTI-2"):
+            status = self.paths[0].stat()
+        return status.st_size, status.st_mtime_ns
+
+    def identity(self, progress: Progress = silent) -> Hashable:
+        if self._stamp() != self._opened_as:
+            raise InputError(f"{self.name} has changed on disk; open it again.")
+        return self.paths[0].resolve(), self._opened_as
+
+    def _stored(self) -> np.ndarray:
+        """Columns x frames, mapped from the file."""
+        self.identity()
+        try:
+            return np.asarray(self.proxy.get_unscaled()).T
+        except (OSError, EOFError, ValueError) as error:
+            raise InputError(f"{self.name} is truncated or damaged.") from error
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        if self.proxy.slope == 1 and self.proxy.inter == 0:
+            return values.astype(values.dtype.newbyteorder("="), copy=False)
+        return values.astype(np.float64) * self.proxy.slope + self.proxy.inter
+
+    def frame(self, index: int = 0) -> np.ndarray:
+        return self._scaled(self.geometry.from_array(self._stored()[:, index]))
+
+    def _stream(self, items: np.ndarray) -> Iterator[np.ndarray]:
+        stored, columns = self._stored(), self.geometry.from_array(np.arange(self.geometry.size))
+        columns, step = columns[items], max(1, _BLOCK_BYTES // (stored.itemsize * len(items)))
+        for start in range(0, self.n_frames, step):
+            frames = stored[:, start : start + step]
+            block = np.empty((frames.shape[1], len(columns)), stored.dtype)
+            # Turning a few columns at a time stays within the processor's cache.
+            for first in range(0, len(columns), 512):
+                block[:, first : first + 512] = frames[columns[first : first + 512]].T
+            yield from map(self._scaled, block)
+
+
+def is_cifti(path: Path) -> bool:
+    return bool(nib.Cifti2Image.path_maybe_image(path)[0])
+
+
+def open_cifti(source: Path | nib.Cifti2Image, meshes: MeshPaths | None = None) -> BrainImage:
+    if isinstance(source, Path):
+        path: Path | None = source.absolute()
+        header, data = _load(source.absolute())
+    else:
+        filename, header, data = source.get_filename(), source.header, source.dataobj
+        path = Path(filename).absolute() if filename else None
+    name = path.name if path else "The image"
+    rows, *others = (header.get_axis(index) for index in range(len(data.shape)))
+    dense = isinstance(rows, cifti2.SeriesAxis | cifti2.ScalarAxis | cifti2.LabelAxis)
+    if not (dense and len(others) == 1 and isinstance(others[0], cifti2.BrainModelAxis)):
+        raise InputError(
+            f"{name} is a parcellated or connectivity CIFTI file; "
+            "give a dtseries, dscalar or dlabel file."
+        )
+    if data.shape != (len(rows), len(others[0])):
+        raise InputError(f"{name} is damaged: its data and its CIFTI header differ in size.")
+    geometry = _geometry(others[0], name, path, meshes)
+    facts: dict[str, Any] = {"name": name, "geometry": geometry, "paths": [path] if path else []}
+    image: BrainImage
+    if isinstance(source, Path):
+        image = CiftiFile(n_frames=len(rows), proxy=data, **facts)
+    else:
+        matrix = np.asarray(data)[:, geometry.columns]
+        image = MatrixImage(n_frames=len(rows), matrix=matrix, **facts)
+    if isinstance(rows, cifti2.SeriesAxis) and rows.unit == "SECOND":
+        image.header_t_r = round(float(rows.step), 6)
+    if not isinstance(rows, cifti2.LabelAxis):
+        return image
+    labels, table = from_stored(image.frame(), rows.label[0], rows.meta[0])
+    image = labelled(MatrixImage(n_frames=1, matrix=labels[None], **facts), table)
+    if len(rows) > 1:
+        image.notes.append(
+            f"{name} holds {len(rows)} maps, and the first was taken ({rows.name[0]}); "
+            "wb_command -cifti-merge can take out another."
+        )
+    return image
+
+
+def _load(path: Path) -> tuple[Any, Any]:
+    """nibabel's own loader refuses the many public files whose pixdim is 0."""
+    with reading(path, "CIFTI-2"), ImageOpener(str(path)) as file:
+        nifti: Any = nib.Nifti2Header.from_fileobj(file, check=False)
+        [extension] = (each for each in nifti.extensions if each.get_code() == _EXTENSION)
+        try:
+            header = extension.get_content()
+        except ValueError as error:
+            if "version 1" not in str(error):
+                raise
+            raise InputError(
+                f"{path.name} is CIFTI-1; convert it to CIFTI-2 with "
+                "wb_command -file-convert -cifti-version-convert IN 2 OUT."
+            ) from None
+        proxy = ArrayProxy(str(path), nifti)
+        return header, proxy.reshape(proxy.shape[4:])
+
+
+def _geometry(
+    axis: cifti2.BrainModelAxis, name: str, path: Path | None, meshes: MeshPaths | None
+) -> Greyordinates:
+    if unknown := axis.nvertices.keys() - _CORTICES.keys():
+        raise InputError(f"{name} has a surface other than the two cortices: {min(unknown)}.")
+    sides = {
+        structure: side for structure, side in _CORTICES.items() if structure in axis.nvertices
+    }
+    given = given_meshes(meshes, list(sides.values())) if meshes else {}
+    cortices, nuclei, columns, volume = [], [], [], None
+    for structure, side in sides.items():
+        own, count = np.flatnonzero(axis.name == structure), int(axis.nvertices[structure])
+        columns.append(own[np.argsort(axis.vertex[own])])
+        anatomy = HemisphereFiles(side, count, name, path, given.get(side))
+        cortices.append(Cortex(side, count, axis.vertex[columns[-1]], anatomy))
+    if structures := sorted(set(axis.name[axis.volume_mask].tolist())):
+        volume = Grid(tuple(axis.volume_shape), np.array(axis.affine, float))
+        flat = volume.to_array(np.arange(volume.size))
+        for structure in structures:
+            own = np.flatnonzero(axis.name == structure)
+            voxels = flat[tuple(axis.voxel[own].T)]
+            columns.append(own[np.argsort(voxels)])
+            nuclei.append(Nucleus(structure, np.sort(voxels)))
+    space = surface_space(name, cortices[0].n_vertices) if cortices else Space()
+    return Greyordinates(
+        tuple(cortices), space, tuple(nuclei), volume, axis=axis, columns=np.concatenate(columns)
+    )
+
+
+def cifti_image(
+    values: np.ndarray, geometry: Greyordinates, table: LabelTable | None
+) -> nib.Cifti2Image:
+    """A dlabel with a `table`, and otherwise a dscalar of one or more maps."""
+    maps = np.array([geometry.to_array(row) for row in np.atleast_2d(values)], np.float32)
+    if table is None:
+        rows: Any = cifti2.ScalarAxis([f"map {number}" for number in range(1, len(maps) + 1)])
+    elif values.max() > 2**24:
+        raise InputError("CIFTI cannot hold labels above 16,777,216 exactly; renumber the map.")
+    else:
+        rows = cifti2.LabelAxis(["clusters"], [to_stored(table)], [WRITTEN_BY_US])
+    image = nib.Cifti2Image(maps, (rows, geometry.axis))
+    image.nifti_header.set_intent("ConnDenseScalar" if table is None else "ConnDenseLabel")
+    return image

@@ -1,0 +1,47 @@
+"""Say why a file cannot be read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever nibabel raises into one sentence. `kind` is what the file should be."""
+    if path.is_symlink() and not path.exists():
+        raise InputError(
+            f"{path.name} is a link to content that is not here; in a DataLad data set, "
+            "fetch it with datalad get."
+        )
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        yield
+    except InputError:
+        raise
+    except ModuleNotFoundError as error:
+        raise InputError(f"Reading {path.name} needs the package {error.name}.") from error
+    except Exception as error:  # each of nibabel's formats raises errors of its own
+        raise InputError(_cause(path, kind, error)) from error
+
+
+def _cause(path: Path, kind: str, error: Exception) -> str:
+    if isinstance(error, PermissionError):
+        return f"{path.name} cannot be read: {error.strerror}."
+    if error.args == ("IJK_TO_DICOM_REAL",):
+        return (
+            f"{path.name} is an old AFNI header with no IJK_TO_DICOM_REAL to place its voxels; "
+            "convert it with 3dAFNItoNIFTI."
+        )
+    with path.open("rb") as file:
+        if file.read(32).startswith((b"/annex/objects/", b"version https://git-lfs")):
+            return (
+                f"{path.name} only points to content that is not here; "
+                "fetch it with datalad get, or git lfs pull."
+            )
+    reason = " ".join(str(error).split()).rstrip(".")
+    return f"{path.name} is damaged, is not {kind}, or has the wrong file ending ({reason})."
