@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-import json
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ..errors import InputError
+from .text import read_json as read_json
 
-_ENDING = re.compile(r"\.(nii|hdr|img|mgh|mgz|head|brik|mnc|par|rec)(\.(gz|bz2|zst))?$", re.I)
-_DENOISED = re.compile(r"denois|nonaggr|clean|resid|regress", re.I)
-_NOT_OF_THE_SCAN = {"desc", "echo", "part"}
+_SURFACE_ENDING = r"\.(dtseries|dlabel|dscalar)\.nii|(\.(func|label|shape|time))?\.gii|\.annot"
+_VOLUME_ENDING = r"\.(nii|hdr|img|mgh|mgz|head|brik|mnc|par|rec)"
+_ENDING = re.compile(rf"(?:(?P<surface>{_SURFACE_ENDING})|{_VOLUME_ENDING})(\.(gz|bz2|zst))?$", re.I)
+_DENOISED = re.compile(r"denois|nonaggr|clean|resid|regress|interpolated", re.I)
+_NOT_OF_THE_SCAN = {"desc", "echo", "part", "hemi"}
 _OF_THE_SPACE = {"space", "cohort", "res", "den"}
+_SPACE = r"((?:_space-[A-Za-z0-9]+)?)"
+# fMRIPrep's names before version 1.2, and what they became.
+_EARLY_NAMES = {
+    rf"_bold{_SPACE}_preproc\.": r"\1_desc-preproc_bold.",
+    rf"_bold{_SPACE}_variant-([A-Za-z0-9]+)_preproc\.": r"\1_desc-\2_bold.",
+    rf"_bold{_SPACE}_brainmask\.": r"\1_desc-brain_mask.",
+    rf"_bold{_SPACE}\.([LR])\.func\.gii": r"_hemi-\2\1_bold.func.gii",
+    r"_bold_confounds\.tsv": "_desc-confounds_timeseries.tsv",
+    rf"_T1w{_SPACE}_class-GM_probtissue\.": r"\1_label-GM_probseg.",
+    r"_desc-confounds_regressors\.tsv": "_desc-confounds_timeseries.tsv",
+}
 
 
 def stem(name: str) -> str:
@@ -22,43 +34,54 @@ def stem(name: str) -> str:
     return _ENDING.sub("", name)
 
 
+def has_surface_ending(name: str) -> bool:
+    found = _ENDING.search(name)
+    return bool(found and found["surface"])
+
+
+def present_name(name: str) -> str:
+    """The name that fMRIPrep gives today to what an early version named so."""
+    for early, present in _EARLY_NAMES.items():
+        name = re.sub(early, present, name)
+    return name
+
+
 def entities(name: str) -> dict[str, str]:
-    return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=_|\.|$)", name))
+    return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9+]+)(?=_|\.|$)", present_name(name)))
 
 
 def differing_entity(first: str, second: str) -> str | None:
     """What two BIDS names show to be different scans, if anything."""
     ours, theirs = entities(first), entities(second)
-    words = {"sub": "participant", "ses": "session", "task": "task", "run": "run"}
+    words = {
+        "sub": "participant",
+        "ses": "session",
+        "task": "task",
+        "run": "run",
+        "dir": "direction",
+        "acq": "acquisition",
+    }
     for key in words:
         if key in ours and key in theirs and ours[key].lstrip("0") != theirs[key].lstrip("0"):
             return words[key]
     return None
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
-    except ValueError as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}.") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path.name} must hold a JSON object.")
-    return content
-
-
-def sidecars(run: Path) -> list[Path]:
-    """The JSON files that apply to a run by BIDS inheritance, the most specific first."""
-    own = run.with_name(stem(run.name) + ".json")
-    found = [own] if own.is_file() else []
-    folders, wanted = run.parents[:4], entities(run.name).items()
+def sidecars(image: Path, suffix: str = "bold", ending: str = ".json") -> list[Path]:
+    """The files that apply to an image by BIDS inheritance, the most specific first."""
+    own = image.with_name(stem(image.name) + ending)
+    found = [own] if os.path.lexists(own) else []
+    folders, wanted = image.absolute().parents[:4], entities(image.name).items()
     roots = [at for at, up in enumerate(folders) if (up / "dataset_description.json").is_file()]
+    named_so = stem(image.name).endswith(f"_{suffix}")
     for folder in folders[: roots[0] + 1] if roots else folders[:1]:
         inherited = [
             path
-            for path in folder.glob("*_bold.json")
-            if path != own and entities(path.name) and entities(path.name).items() <= wanted
+            for path in folder.glob(f"*{suffix}{ending}")
+            if re.fullmatch(rf"([a-z]+-[A-Za-z0-9+]+_)*{suffix}{ending}", path.name)
+            and path != own.absolute()
+            and entities(path.name).items() <= wanted
+            and (named_so or (suffix == "bold" and entities(path.name)))
         ]
         found += sorted(inherited, key=lambda path: -len(entities(path.name)))
     return found
@@ -80,20 +103,27 @@ class Companions:
 def find_companions(run: Path | None) -> Companions:
     """The confounds and masks of a run with a BIDS-derivative name."""
     own = entities(run.name) if run else {}
-    if run is None or "sub" not in own or "desc" not in own:
+    if run is None or "sub" not in own:
         return Companions()
-    tables = [
-        *run.parent.glob("sub-*_desc-confounds_timeseries.tsv"),
-        *run.parent.glob("sub-*_desc-confounds_regressors.tsv"),
-    ]
-    masks = sorted(run.parent.glob("sub-*_desc-brain_mask.nii*"))
+    # fMRIPrep's surface runs have no desc, and its masks are volumes.
+    on_surface = has_surface_ending(run.name)
+    if "desc" not in own and not on_surface:
+        return Companions()
+    tables = _files(run.parent, own, "_desc-confounds_timeseries.tsv")
+    masks = _files(run.parent, own, "_desc-brain_mask.nii")
     return Companions(
-        _matching(tables, own, _NOT_OF_THE_SCAN | _OF_THE_SPACE),
-        _matching(masks, own, _NOT_OF_THE_SCAN),
-        _grey_matter(run, own),
-        bool(_DENOISED.search(own["desc"])),
+        confounds=_matching(tables, own, _NOT_OF_THE_SCAN | _OF_THE_SPACE),
+        brain_mask=None if on_surface else _matching(masks, own, _NOT_OF_THE_SCAN),
+        grey_matter=None if on_surface else _grey_matter(run, own),
+        denoised=bool(_DENOISED.search(own.get("desc", ""))),
         derivative=True,
     )
+
+
+def _files(folder: Path, own: dict[str, str], ending: str) -> list[Path]:
+    """A participant's files whose present name ends so, compressed or not."""
+    paths = sorted(folder.glob(f"sub-{own['sub']}_*"))
+    return [path for path in paths if present_name(path.name).removesuffix(".gz").endswith(ending)]
 
 
 def _matching(paths: Iterable[Path], own: dict[str, str], ignored: set[str]) -> Path | None:
@@ -108,11 +138,7 @@ def _grey_matter(run: Path, own: dict[str, str]) -> Path | None:
     if "space" not in own:
         return None  # the run's own space, in which there is no tissue map
     # Maps in the anatomical space carry no `space` entity.
-    wanted = (
-        own["sub"],
-        None if own["space"] in ("T1w", "anat") else own["space"],
-        own.get("cohort"),
-    )
+    wanted = (None if own["space"] in ("T1w", "anat") else own["space"], own.get("cohort"))
     session = run.parent.parent
     # A participant's only anatomy stays in the folder of the session that it was scanned in.
     scanned = list(session.parent.glob("ses-*/anat"))
@@ -120,8 +146,8 @@ def _grey_matter(run: Path, own: dict[str, str]) -> Path | None:
     for folder in (run.parent, session / "anat", session.parent / "anat", *only):
         maps = [
             path
-            for path in sorted(folder.glob("sub-*_label-GM_probseg.nii*"))
-            if tuple(map(entities(path.name).get, ("sub", "space", "cohort"))) == wanted
+            for path in _files(folder, own, "_label-GM_probseg.nii")
+            if tuple(map(entities(path.name).get, ("space", "cohort"))) == wanted
         ]
         if maps:
             return min(maps, key=lambda path: entities(path.name).get("res") != own.get("res"))

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import csv
 import os
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-
-# A line that starts with # but is no spreadsheet's error value; Excel's hint; FSL's /NumWaves.
-_COMMENT = r"\s*#(?!N/A|[A-Z/0]+[!?])|sep=.$|/[A-Z]"
-_MISSING = {"", "n/a", "na", "nan", "#n/a"}
+from .sheet import Rows, Sheet, is_missing, parse_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,31 +47,19 @@ def as_table(source: Any) -> Table:
     return Table("the confounds table", columns, values)
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not plain text in UTF-8; export it as that.") from error
-
-
 def read_table(path: Path) -> Table:
-    lines = {
-        number: line
-        for number, line in enumerate(read_text(path).splitlines(), 1)
-        if line.strip(" \t,;\x1a") and not re.match(_COMMENT, line)
-    }
-    if len(lines) < 2:
-        raise InputError(f"{path.name} needs one row for each frame, and has {len(lines)}.")
-    rows = _split(path.name, lines)
+    rows = Sheet.read(path).rows()
+    if len(rows) < 2:
+        raise InputError(f"{path.name} needs one row for each frame, and has {len(rows)}.")
+    rows = _of_one_width(path.name, _without_title(rows))
     first = next(iter(rows))
     header = rows.pop(first) if _is_header(rows[first]) else None
-    for number, row in rows.items():
-        for cell in row:
-            if _number(cell) is None:
-                raise InputError(f"Line {number} of {path.name} has {cell[:30]!r}, not a number.")
-    values = np.array([[_number(cell) for cell in row] for row in rows.values()])
+    numbers = {line: [parse_number(cell) for cell in row] for line, row in rows.items()}
+    for line, row in numbers.items():
+        if None in row:
+            cell = rows[line][row.index(None)]
+            raise InputError(f"Line {line} of {path.name} has {cell[:30]!r}, not a number.")
+    values = np.array(list(numbers.values()), float)
     # An empty column comes from a trailing separator, and a nameless first one numbers the rows.
     keep = ~np.isnan(values).all(axis=0)
     if header:
@@ -86,49 +71,28 @@ def read_table(path: Path) -> Table:
 
 def _is_header(cells: list[str]) -> bool:
     """Names and no numbers, or the 0, 1, 2... with which pandas heads columns that have none."""
-    filled = [cell for cell in cells if cell.lower() not in _MISSING]
+    filled = [cell for cell in cells if not is_missing(cell)]
     counting = len(filled) > 2 and filled == [str(number) for number in range(len(filled))]
-    return counting or (bool(filled) and all(_number(cell) is None for cell in filled))
+    return counting or (bool(filled) and all(parse_number(cell) is None for cell in filled))
 
 
-def _split(name: str, lines: dict[int, str]) -> dict[int, list[str]]:
-    """Each line's cells. The last line decides the separator, as it holds only numbers."""
-    first, last = lines[min(lines)], lines[max(lines)].strip()
-    separator = next((mark for mark in "\t;" if mark in last), " ")
-    # Commas separate, unless they are decimal commas between spaces.
-    if separator == " " and "," in first and "," in last and not re.search(r"\d +[-+]?\d", last):
-        separator = ","
-        pairs = [
-            re.fullmatch(r"[-+]?\d+,(\d+([eE][-+]?\d+)?)", at.strip()) for at in lines.values()
-        ]
-        if all(pairs) and any(pair and len(pair[1]) > 1 for pair in pairs):
-            raise InputError(
-                f"{name} may be two columns, or one with decimal commas; give it a header."
-            )
-    rows = {}
-    for number, line in lines.items():
-        line = line.strip() if separator == " " else line
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        rows[number] = [cell.strip() for cell in cells]
-    width = len(rows[max(rows)])
+def _without_title(rows: Rows) -> Rows:
+    """A title is text that stands above the header and is narrower than it."""
+    headings = list(takewhile(lambda line: _is_header(rows[line]), list(rows)[:-1]))
+    widths = {line: sum(map(bool, rows[line])) for line in headings}
+    titles = [line for line in headings[:-1] if widths[line] < max(2, widths[headings[-1]])]
+    return {line: row for line, row in rows.items() if line not in titles}
+
+
+def _of_one_width(name: str, rows: Rows) -> Rows:
+    last = rows[max(rows)]
     header, *body = rows.values()
     numbered = all(row[0] == str(number) for number, row in enumerate(body, 1))
-    if numbered and len(header) == width - 1:  # R heads its row numbers with nothing
+    if numbered and len(header) == len(last) - 1:  # R heads its row numbers with nothing
         header.insert(0, "")
-    for number, row in rows.items():
-        spare = row[width:] + rows[max(rows)][len(row) :]
-        if any(spare):
+    for line, row in rows.items():
+        if any(row[len(last) :] + last[len(row) :]):
             raise InputError(
-                f"Line {number} of {name} has {len(row)} columns, and the last line has {width}."
+                f"Line {line} of {name} has {len(row)} columns, and the last line has {len(last)}."
             )
-        rows[number] = (row + [""] * width)[:width]
-    return rows
-
-
-def _number(cell: str) -> float | None:
-    if cell.lower() in _MISSING:
-        return np.nan
-    try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
+    return {line: (row + [""] * len(last))[: len(last)] for line, row in rows.items()}

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .tables import read_text
+from ..errors import InputError
+from .sheet import Sheet
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = r"['\s]*[=+\-@]"
@@ -22,12 +23,19 @@ def write_tsv(path: Path, header: Sequence[str] | None, rows: Iterable[Sequence[
             writer.writerow([_cell(value) for value in row])
 
 
-def read_tsv(path: Path) -> list[dict[str, str]]:
-    rows = csv.DictReader(read_text(path).splitlines(), delimiter="\t", restval="")
-    return [
-        {key: re.sub(f"^'(?={_FORMULA})", "", text) for key, text in row.items() if key}
-        for row in rows
-    ]
+def read_tsv(path: Path, key: str) -> list[dict[str, str]]:
+    """The rows below the header, which is the first line that has a column named `key`."""
+    rows = list(Sheet.read(path).rows().values())
+    for at, header in enumerate(rows):
+        if key in map(str.lower, header):
+            cells = ([*map(unguarded, row), *[""] * len(header)] for row in rows[at + 1 :])
+            return [dict(zip(header, row, strict=False)) for row in cells]
+    raise InputError(f"{path.name} has no column named {key}.")
+
+
+def unguarded(cell: str) -> str:
+    """A cell's text as it was before `write_tsv` kept spreadsheets from running it."""
+    return re.sub(f"^'(?={_FORMULA})", "", cell)
 
 
 def _cell(value: object) -> object:
