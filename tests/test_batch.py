@@ -82,7 +82,7 @@ def test_only_frames_of_the_same_thing_are_joined(tmp_path):
 
     def sizes(join_tasks=False, **filters):
         return sorted(
-            len(each.runs) for each in find_subjects(tmp_path, filters, "preproc", join_tasks)
+            len(each.runs) for each in find_subjects(tmp_path, filters, join_tasks=join_tasks)
         )
 
     assert sizes() == [1] * 7 + [4]

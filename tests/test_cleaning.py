@@ -296,7 +296,7 @@ def test_confounds_as_people_save_them(tmp_path, name):
     ("content", "cause"),
     [
         (text("\t", rows=REGRESSORS[1:]), "79 rows, and its run has 80"),
-        ("My confounds\n" + text("\t", True), "Line 1"),
+        ("My confounds\n" + text("\t"), "Line 1"),
         (text("\t").replace(str(REGRESSORS[9, 2]), "oops"), "Line 10 .* 'oops'"),
         (text("\t").replace(str(REGRESSORS[9, 2]), "n/a"), "missing .* row 10"),
         (text("\t", rows=np.random.default_rng(0).random((80, 90))), "90 regressors leave 0"),

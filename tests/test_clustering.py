@@ -12,7 +12,7 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from napari_fmriclust import Cancelled, InputError, cluster, combine, individualize, simulate
-from napari_fmriclust.pipeline.clustering import Job
+from napari_fmriclust.pipeline.request import Request
 from napari_fmriclust.signals.cache import SeriesCache
 
 METHODS = {"modularity": {}, "dmon": {"steps": 150}, "consensus": {"n_resamples": 5}}
@@ -173,7 +173,7 @@ def test_storage_does_not_change_the_map(codes, storage, contiguous):
 def test_smoothing_follows_the_voxel_size(brain, sides, fwhm):
     affine = from_matvec(np.diag(sides))
     result = cluster(image(values(brain.bold), affine), mask=image(values(brain.mask), affine))
-    assert result.figures["smoothing_fwhm"] == fwhm
+    assert result.record.provenance.smoothing_fwhm == fwhm
     assert ari(brain.networks, result.labels) > 0.95
 
 
@@ -252,7 +252,7 @@ def test_cache_is_reused_notices_edits_and_is_bounded():
 
     def reads(**options):
         stages = []
-        Job.plan(bold, None, None, None, None, options).run(
+        Request(bold=bold, options=options).clustering().run(
             lambda stage, _: stages.append(stage), cache
         )
         return "Reading" in stages

@@ -78,7 +78,7 @@ def test_both_forms_and_the_unit_are_kept():
     bold.set_qform(from_matvec(np.eye(3) * 300), 1)
     bold.header.set_xyzt_units("micron", "sec")
     result = cluster(bold, n_clusters=3)
-    assert result.figures["smoothing_fwhm"] == 0.45 and "sform was used" in result.summary()
+    assert result.record.provenance.smoothing_fwhm == 0.45 and "sform was used" in result.summary()
     for form in "get_qform", "get_sform":
         for found, expected in zip(
             *(getattr(each, form)(coded=True) for each in (result.labels_img, bold)), strict=True

@@ -106,7 +106,7 @@ def test_table_and_reopening(tmp_path):
     )
     np.testing.assert_array_equal(again.agreement, result.agreement)
     record = json.loads((tmp_path / "sub-1_dseg.json").read_text())
-    assert (record["format_version"], record["seed"], record["version"]) == (1, 0, "0.1.0")
+    assert (record["format_version"], record["seed"], record["version"]) == (2, 0, "0.1.0")
 
 
 def test_format_1_opens_whole():

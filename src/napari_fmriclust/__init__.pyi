@@ -5,7 +5,7 @@ from .analysis.group import combine as combine
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .pipeline.clustering import cluster as cluster
-from .pipeline.individual import individualize as individualize
+from .pipeline.clustering import individualize as individualize
 from .pipeline.inspection import Inspection as Inspection
 from .pipeline.inspection import inspect as inspect
 from .results.parcellation import Parcellation as Parcellation

@@ -21,7 +21,7 @@ from ..methods.consensus import CombineSettings, as_clustering
 from ..methods.features import on_large_islands
 from ..progress import Progress, reporting
 from ..results.parcellation import Parcellation
-from ..results.record import Record
+from ..results.record import Provenance, Record
 from ..results.storage import MapLike, load
 from ..settings import Cleaning, MapKind
 
@@ -60,12 +60,16 @@ def combine(
             progress=report,
         )
     clustering = as_clustering(found, f"{len(maps)} maps", [])
+    provenance, figures = Provenance.apart_from(
+        {**clustering.figures, "maps": sources.titles, "weights": weights.tolist()}
+    )
     record = Record(
         method="combine",
         settings={**sources.cleaning, **settings.model_dump()},
         seed=settings.seed,
         left_out={"on small islands": islands},
-        figures={**clustering.figures, "maps": sources.titles, "weights": weights.tolist()},
+        provenance=provenance,
+        figures=figures,
         description=clustering.description,
         references=clustering.references,
         notes=clustering.notes,

@@ -1,17 +1,28 @@
-"""Find the runs of an fMRIPrep folder, and which of them may be joined."""
+"""Find the runs of an fMRIPrep or XCP-D folder, and which of them may be joined."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..io.bids import entities
+from ..geometry.space import Space
+from ..io.bids import entities, present_name
+from ..io.reading import open_image
 
 # Runs that differ only in these are more frames of the same thing.
-_JOINED = {"ses", "acq", "dir", "run", "desc"}
+_JOINED = {"ses", "acq", "dir", "run"}
+_VOLUME = ".nii.gz"
+# How the name of a run ends, and that of its map.
+_ENDINGS = {
+    "_bold.nii": _VOLUME,
+    "_bold.dtseries.nii": ".dlabel.nii",
+    "_bold.func.gii": ".label.gii",
+}
+Filters = Mapping[str, Sequence[str] | None]
 
 
 @dataclass(frozen=True)
@@ -20,60 +31,150 @@ class Subject:
 
     entities: dict[str, str]
     runs: list[Path]
+    ending: str = _VOLUME  # of the map's name
 
     def output(self, folder: Path, desc: str) -> Path:
         levels = [f"{key}-{self.entities[key]}" for key in ("sub", "ses") if key in self.entities]
-        return folder.joinpath(*levels, "func", file_name(self.entities, desc))
+        return folder.joinpath(*levels, "func", self._name(self.entities, desc))
+
+    def group_output(self, folder: Path, desc: str) -> Path:
+        shared = {key: value for key, value in self.entities.items() if key != "sub"}
+        return folder / "group" / self._name(shared, desc)
+
+    def _name(self, named: Mapping[str, str], desc: str) -> str:
+        start = "".join(f"{key}-{value}_" for key, value in named.items())
+        return f"{start}desc-{desc}_dseg{self.ending}"
 
 
-def file_name(named: Mapping[str, str], desc: str) -> str:
-    return "".join(f"{key}-{value}_" for key, value in named.items()) + f"desc-{desc}_dseg.nii.gz"
+@dataclass(frozen=True)
+class _Run:
+    path: Path
+    named: dict[str, str]  # its entities, but for desc and hemi
+    desc: str
+    ending: str
+
+    def apart_from(self, ignored: Iterable[str]) -> tuple[tuple[str, str], ...]:
+        return tuple(pair for pair in self.named.items() if pair[0] not in ignored)
 
 
 def find_subjects(
     folder: Path,
-    filters: Mapping[str, Sequence[str] | None],
+    filters: Filters,
+    *,
     desc: str = "preproc",
     join_tasks: bool = False,
     excluded: Sequence[str] = (),
 ) -> list[Subject]:
+    """Where there are volumes, surface runs are taken only if the filters name their space."""
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
-    paths = [
-        *folder.glob("sub-*/func/sub-*_bold.nii*"),
-        *folder.glob("sub-*/ses-*/func/sub-*_bold.nii*"),
-    ]
+    present = _runs_in(folder)
+    every = [run for run in present if run.desc == desc]
+    if not every:
+        raise InputError(_why_none(folder, desc, present))
+    runs = _filtered(folder, _without(every, excluded), filters)
+    if not filters.get("space"):
+        runs = [run for run in runs if run.ending == _VOLUME] or runs
+    people = defaultdict(list)
+    for run in every:
+        people[run.named["sub"]].append(run)
+    groups = defaultdict(list)
+    for run in runs:
+        theirs = people[run.named["sub"]]
+        if not _is_concatenation(run, theirs):
+            groups[run.apart_from(_joined(run, theirs, join_tasks)), run.ending].append(run.path)
+    return [Subject(dict(named), paths, ending) for (named, ending), paths in groups.items()]
+
+
+def _runs_in(folder: Path) -> list[_Run]:
+    paths = [*folder.glob("sub-*/func/sub-*"), *folder.glob("sub-*/ses-*/func/sub-*")]
     # A run that is there both compressed and not must count once.
     once = {path.with_name(path.name.removesuffix(".gz")): path for path in sorted(paths)}
-    runs = {
-        path.absolute(): named
-        for plain, path in once.items()
-        if plain.suffix == ".nii"
-        and (named := entities(path.name)).get("desc") == desc
-        and named.get("part", "mag") == "mag"
-    }
-    if not runs:
-        raise InputError(f"{folder} holds no sub-*/func/*_desc-{desc}_bold.nii.gz runs.")
+    runs = []
+    for plain, path in once.items():
+        name, named = present_name(plain.name), entities(path.name)
+        ending = next((_ENDINGS[end] for end in _ENDINGS if name.endswith(end)), None)
+        if ending and "sub" in named and named.get("part", "mag") == "mag":
+            named.pop("hemi", None)
+            # fMRIPrep's surface runs have no desc, where a volume without one is raw.
+            desc = named.pop("desc", "" if ending == _VOLUME else "preproc")
+            runs.append(_Run(path.absolute(), named, desc, ending))
+    return runs
+
+
+def _why_none(folder: Path, desc: str, present: Sequence[_Run]) -> str:
+    if others := sorted({run.desc for run in present} - {""}):
+        return f"{folder} has no desc-{desc} runs; choose {' or '.join(others)} with --desc."
+    for inner in sorted([*folder.glob("*/"), *folder.glob("derivatives/*/")]):
+        if any(run.desc == desc for run in _runs_in(inner)):
+            return f"The runs are not in {folder} itself; give the folder {inner}."
+    if present:
+        return f"{folder} holds raw runs; give the folder that fMRIPrep made from them."
+    return f"{folder} holds no sub-*/func/*_desc-{desc}_bold.nii.gz runs, or surface ones."
+
+
+def _without(runs: list[_Run], excluded: Sequence[str]) -> list[_Run]:
     for pattern in excluded:
         unwanted = entities(pattern).items()
-        kept = {path: named for path, named in runs.items() if not unwanted <= named.items()}
+        kept = [run for run in runs if not unwanted <= entities(run.path.name).items()]
         if not kept or len(kept) == len(runs):
             raise InputError(
                 f"--exclude {pattern} matches {'no' if kept else 'every'} run; "
                 "give entities such as sub-01_run-2."
             )
         runs = kept
+    return runs
+
+
+def _filtered(folder: Path, runs: list[_Run], filters: Filters) -> list[_Run]:
     for key, labels in filters.items():
         if not labels:
             continue
         wanted = {label.removeprefix(f"{key}-") for label in labels}
-        runs = {path: named for path, named in runs.items() if named.get(key, "native") in wanted}
-        if missing := wanted - {named.get(key, "native") for named in runs.values()}:
+        runs = [run for run in runs if run.named.get(key, "native") in wanted]
+        if missing := wanted - {run.named.get(key, "native") for run in runs}:
             raise InputError(f"No run in {folder} matches {key}-{min(missing)}.")
-    groups = defaultdict(list)
-    for path, named in runs.items():
-        joined = _JOINED | {"task"} if join_tasks else _JOINED
-        # Runs in their own space are not aligned with each other.
-        ignored = joined if "space" in named else {"desc"}
-        groups[tuple(pair for pair in named.items() if pair[0] not in ignored)].append(path)
-    return [Subject(dict(key), members) for key, members in groups.items()]
+    return runs
+
+
+def _is_concatenation(run: _Run, theirs: Sequence[_Run]) -> bool:
+    """XCP-D also writes a task's runs end to end, under a name without what told them apart."""
+    parts = {
+        other.apart_from(()): other.path
+        for other in theirs
+        if other.ending == run.ending
+        and other.apart_from(_JOINED) == run.apart_from(_JOINED)
+        and other.named.items() > run.named.items()
+    }
+    with suppress(InputError):  # reported when its turn comes
+        lengths = [open_image(path).n_frames for path in parts.values()]
+        return len(parts) > 1 and sum(lengths) == open_image(run.path).n_frames
+    return False
+
+
+def _joined(run: _Run, theirs: Sequence[_Run], join_tasks: bool) -> set[str]:
+    """The entities across which this run's space is one and the same."""
+    space = Space.of(run.named, 0)
+    if not space.named or space.is_of_one_run:
+        return set()
+    joined = _JOINED | {"task"} if join_tasks else _JOINED
+    if space.family != "native":
+        return joined
+    alike = [other for other in theirs if other.apart_from(joined) == run.apart_from(joined)]
+    return joined - {"ses"} if _sessions_have_own_anatomy(alike) else joined
+
+
+def _sessions_have_own_anatomy(runs: Sequence[_Run]) -> bool:
+    sessions = {run.path.parent.parent: run.path for run in runs}
+    if len(sessions) < 2:
+        return False
+    references = (
+        [path for path in session.glob("anat/*_desc-preproc_T1w.nii*") if "space-" not in path.name]
+        for session in sessions
+    )
+    if sum(map(bool, references)) > 1:
+        return True
+    with suppress(InputError):  # reported when its turn comes
+        first, *others = (open_image(path).geometry for path in sessions.values())
+        return not all(map(first.same_as, others))
+    return False

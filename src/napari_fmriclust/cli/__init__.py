@@ -5,19 +5,23 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from ..errors import InputError
+from ..errors import InputError, UnknownSpace
 from .parser import build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-    from . import commands
+    module, _, function = arguments.handler.partition(".")
 
     # nibabel logs each header field that it mends, which would bury our one sentence.
     logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
     try:
-        return getattr(commands, arguments.handler)(arguments) or 0
+        return getattr(import_module(f".{module}", __name__), function)(arguments) or 0
+    except UnknownSpace as error:
+        print(f"fmriclust: error: {str(error)[:-1]}, with --same-space.", file=sys.stderr)
+        return 1
     except (InputError, OSError, MemoryError) as error:
         print(f"fmriclust: error: {str(error) or 'Out of memory.'}", file=sys.stderr)
         return 1

@@ -5,84 +5,56 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import napari_fmriclust as library
 
-from ..errors import InputError, UnknownSpace
+from ..errors import InputError
 from ..io.outputs import image_files
+from ..io.reading import open_image
 from ..io.writing import Writer, check_targets, write_together
-from ..pipeline.clustering import Job
+from ..pipeline.request import Request
 from ..progress import reporting
-from ..results.parcellation import Parcellation
-from ..results.saving import check_output
-from ..signals.inputs import Inputs
-from .parser import given_settings
-
-
-def _produce(
-    arguments: Namespace, inputs: Iterable[Path | None], make: Callable[[], Parcellation]
-) -> None:
-    protected = [path for path in inputs if path]
-    check_output(arguments.output, protected, arguments.overwrite)
-    result = make()
-    result = replace(result, inputs=result.inputs + protected)
-    written = result.save(arguments.output, overwrite=arguments.overwrite)
-    print(result.summary())
-    _announce(written)
-
-
-def _announce(written: list[Path]) -> None:
-    print(f"Wrote {', '.join(map(str, written))}")
+from .options import given_settings
+from .output import announce, produce
 
 
 def cluster(arguments: Namespace) -> None:
-    job = Job.plan(
-        arguments.bold,
-        arguments.command,
-        arguments.mask,
-        arguments.confounds,
-        arguments.settings,
-        given_settings(arguments),
-    )
-
-    def make() -> Parcellation:
-        with reporting(True) as progress:
-            return job.run(progress)
-
-    _produce(arguments, [*job.inputs.paths(), arguments.settings], make)
-
-
-def combine(arguments: Namespace) -> None:
-    options = given_settings(arguments)
-    _produce(
-        arguments,
-        arguments.labels,
-        lambda: library.combine(arguments.labels, arguments.weights, **options),
-    )
+    job = _request(arguments).clustering(arguments.command)
+    produce(arguments, job.inputs.runs[0].geometry, job.inputs.paths(), job.run)
 
 
 def individualize(arguments: Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("mask", "confounds", "settings")}
-    paths = Inputs.open(arguments.bold, arguments.mask, arguments.confounds).paths()
-    _produce(
+    fitting = replace(_request(arguments), same_space=arguments.same_space).fitting(arguments.atlas)
+    inputs = [*fitting.inputs.paths(), *fitting.atlas.as_input]
+    produce(arguments, fitting.inputs.runs[0].geometry, inputs, fitting.run)
+
+
+def _request(arguments: Namespace) -> Request:
+    return Request(
+        bold=arguments.bold,
+        mask=arguments.mask,
+        confounds=arguments.confounds,
+        settings=arguments.settings,
+        options=given_settings(arguments),
+    )
+
+
+def combine(arguments: Namespace) -> None:
+    maps, options = arguments.labels, given_settings(arguments)
+    produce(
         arguments,
-        [*paths, arguments.atlas, arguments.settings],
-        lambda: library.individualize(
-            arguments.bold, arguments.atlas, **given, **given_settings(arguments)
-        ),
+        open_image(maps[0]).geometry,
+        maps,
+        lambda progress: library.combine(maps, arguments.weights, progress=progress, **options),
     )
 
 
 def _compare(arguments: Namespace, other: Path) -> library.Comparison:
-    try:
-        return library.compare(
-            arguments.labels, library.load(other, arguments.names), same_space=arguments.same_space
-        )
-    except UnknownSpace as error:
-        raise InputError(f"{str(error).removesuffix('.')}, with --same-space.") from None
+    return library.compare(
+        arguments.labels, library.load(other, arguments.names), same_space=arguments.same_space
+    )
 
 
 def _print_matches(comparison: library.Comparison) -> None:
@@ -100,7 +72,8 @@ def compare(arguments: Namespace) -> None:
     _print_matches(comparison)
     if arguments.output:
         make = comparison.renumbered if arguments.renumber else comparison.named
-        _produce(arguments, [arguments.labels, arguments.other], make)
+        inputs = [arguments.labels, *comparison.second.as_input]
+        produce(arguments, comparison.first.geometry, inputs, lambda _: make())
 
 
 def inspect(arguments: Namespace) -> None:
@@ -114,6 +87,7 @@ def inspect(arguments: Namespace) -> None:
         *(arguments.confounds or []),
         arguments.anatomy,
         arguments.atlas,
+        arguments.names,
     ]
     targets = export_paths(prefix) + [confidence] * arguments.confidence
     check_targets(targets, filter(None, inputs), arguments.overwrite)
@@ -127,6 +101,7 @@ def inspect(arguments: Namespace) -> None:
             labels,
             arguments.bold,
             confounds=arguments.confounds,
+            same_space=arguments.same_space,
             progress=progress,
             **given_settings(arguments),
         )
@@ -141,44 +116,7 @@ def inspect(arguments: Namespace) -> None:
             write_together(image_files(confidence, geometry.from_array(sure), geometry))
     for findings in filter(None, (inspection.summary(), inspection.last_sweep, inspection.quality)):
         print(findings)
-    _announce(targets)
-
-
-def batch(arguments: Namespace) -> int:
-    from ..batch.discovery import find_subjects
-    from ..batch.study import Study
-
-    subjects = find_subjects(
-        arguments.derivatives,
-        {"sub": arguments.participant, "task": arguments.task, "space": arguments.space},
-        arguments.desc,
-        arguments.join_tasks,
-        arguments.exclude,
-    )
-    study = Study.plan(
-        subjects,
-        arguments.derivatives,
-        arguments.output,
-        method=arguments.method,
-        mask=arguments.mask,
-        settings=arguments.settings,
-        options=given_settings(arguments),
-        reliability=arguments.reliability,
-        overwrite=arguments.overwrite,
-    )
-    outcomes = study.run(
-        arguments.scheduler,
-        arguments.workers,
-        group=arguments.group,
-        individual=arguments.individual,
-        atlas=arguments.atlas,
-        announce=lambda outcome: print(
-            outcome, file=sys.stderr if outcome.failed else sys.stdout, flush=True
-        ),
-    )
-    failed = sum(outcome.failed for outcome in outcomes)
-    print(f"{len(outcomes) - failed} of {len(outcomes)} maps are done; see {study.summary_path}")
-    return int(failed > 0)
+    announce(targets)
 
 
 def demo(arguments: Namespace) -> None:
@@ -206,4 +144,4 @@ def demo(arguments: Namespace) -> None:
     }
     write_together(files)
     print(result.summary())
-    _announce([*written, *files])
+    announce([*written, *files])

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from ..errors import UnknownSpace
 
 # A run's own space, in which it is aligned with no other run.
 _OF_ONE_RUN = {"func", "run", "boldref", "sbref", "orig"}
@@ -72,3 +75,13 @@ class Space:
             return f"sub-{self.subject}'s {self.name} space"
         cohort = f" (cohort {self.cohort})" if self.cohort else ""
         return f"{self.name} space{cohort}" if self.name else "an unknown space"
+
+
+def require_known_spaces(spaces: Mapping[str, Space]) -> None:
+    """For images on different grids, given by their names."""
+    for name, space in spaces.items():
+        if space.family is None:
+            raise UnknownSpace(
+                f"The space of {name} is not known; confirm that {' and '.join(spaces)} "
+                "are in the same space."
+            )

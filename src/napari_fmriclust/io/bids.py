@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .text import read_json as read_json
-
 _SURFACE_ENDING = r"\.(dtseries|dlabel|dscalar)\.nii|(\.(func|label|shape|time))?\.gii|\.annot"
 _VOLUME_ENDING = r"\.(nii|hdr|img|mgh|mgz|head|brik|mnc|par|rec)"
-_ENDING = re.compile(rf"(?:(?P<surface>{_SURFACE_ENDING})|{_VOLUME_ENDING})(\.(gz|bz2|zst))?$", re.I)
+_ENDING = re.compile(
+    rf"(?:(?P<surface>{_SURFACE_ENDING})|{_VOLUME_ENDING})(\.(gz|bz2|zst))?$", re.I
+)
 _DENOISED = re.compile(r"denois|nonaggr|clean|resid|regress|interpolated", re.I)
 _NOT_OF_THE_SCAN = {"desc", "echo", "part", "hemi"}
 _OF_THE_SPACE = {"space", "cohort", "res", "den"}

@@ -29,11 +29,11 @@ class Sheet:
     def read(cls, path: Path) -> Sheet:
         if path.is_file() and path.stat().st_size > _LARGEST_BYTES:
             raise InputError(f"{path.name} is too large to be a table.")
-        text = io.StringIO(read_text(path), newline=None).read()
+        text = io.StringIO(read_text(path), newline=None).read().replace("\N{NO-BREAK SPACE}", " ")
         lines = {
             number: line
             for number, line in enumerate(text.split("\n"), 1)
-            if line.strip(' \t,;"\x1a\N{NO-BREAK SPACE}') and not re.match(_COMMENT, line)
+            if line.strip(' \t,;"\x1a') and not re.match(_COMMENT, line)
         }
         return cls(path.name, lines)
 

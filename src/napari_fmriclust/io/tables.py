@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .sheet import Rows, Sheet, is_missing, parse_number
@@ -32,6 +34,10 @@ class Table:
         return [re.sub(between_words, "_", name.strip()).lower() for name in self.columns or []]
 
 
+# A file, a data frame or an array, or a list with one of them for each run.
+ConfoundsLike = str | os.PathLike[str] | ArrayLike | Table | Sequence[Any] | None
+
+
 def as_table(source: Any) -> Table:
     """A table from a file, a data frame or an array."""
     if isinstance(source, Table):
@@ -43,8 +49,10 @@ def as_table(source: Any) -> Table:
         values = values.reshape(len(values), -1)
     except (TypeError, ValueError) as error:
         raise InputError("Confounds must be a file, or a table of numbers.") from error
-    columns = [str(name) for name in source.columns] if hasattr(source, "columns") else None
-    return Table("the confounds table", columns, values)
+    # Saved as it is, a header of numbers would be read as a row of data.
+    names = map(str, getattr(source, "columns", []))
+    columns = [name if parse_number(name) is None else f"column {name}" for name in names]
+    return Table("the confounds table", columns or None, values)
 
 
 def read_table(path: Path) -> Table:

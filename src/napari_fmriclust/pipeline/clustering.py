@@ -1,33 +1,15 @@
-"""The one path from runs to a map, which every front end calls."""
+"""Maps from runs, for Python."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from ..io.reading import ImageLike
-from ..methods import find_method
-from ..methods.base import Clustering, Method
-from ..progress import Progress, reporting, silent
+from ..io.tables import ConfoundsLike
+from ..progress import Progress, reporting
 from ..results.parcellation import Parcellation
-from ..results.record import Record
-from ..results.scores import ClusterSums
-from ..results.settings_file import SettingsFile
-from ..settings import Options, Settings
-from ..signals.cache import SeriesCache
-from ..signals.inputs import Inputs
-from ..signals.preparation import prepare
-from ..signals.series import Series
-from ..signals.smoothing import smoothing_for
-
-Runs = ImageLike | Sequence[ImageLike]
-Kind = TypeVar("Kind", bound=Options)
-SettingsPath = str | os.PathLike[str] | None
+from ..results.storage import MapLike
+from .request import Request, Runs, SettingsPath
 
 
 def cluster(
@@ -36,7 +18,7 @@ def cluster(
     *,
     mask: ImageLike | None = None,
     n_clusters: int | str | None = None,
-    confounds: Any = None,
+    confounds: ConfoundsLike = None,
     settings: SettingsPath = None,
     progress: Progress | bool = True,
     **options: Any,
@@ -62,102 +44,73 @@ def cluster(
     **options
         Any other setting of the method, such as `contiguous`, `smoothing_fwhm` or `seed`.
 
+    Returns
+    -------
+    Parcellation
+
     Raises
     ------
     InputError
         For input that cannot be used, with its cause.
+
+    Examples
+    --------
+    >>> result = cluster("bold.nii.gz", mask="grey.nii.gz", n_clusters=17)  # doctest: +SKIP
+    >>> result.save("networks_dseg.nii.gz")  # doctest: +SKIP
     """
     if n_clusters is not None:
         options["n_clusters"] = n_clusters
-    job = Job.plan(bold, method, mask, confounds, settings, options)
+    request = Request(bold=bold, mask=mask, confounds=confounds, settings=settings, options=options)
+    job = request.clustering(method)
     with reporting(progress) as report:
         return job.run(report)
 
 
-@dataclass(frozen=True)
-class Job:
-    inputs: Inputs
-    method: Method
-    settings: Settings
-
-    @classmethod
-    def plan(
-        cls,
-        bold: Runs,
-        method: str | None,
-        mask: ImageLike | None,
-        confounds: Any,
-        settings: SettingsPath,
-        options: dict[str, Any],
-    ) -> Job:
-        """Check all that can be checked without reading the data."""
-        chosen, checked, stored = choose(method, settings, options)
-        inputs = Inputs.open(bold, mask, confounds)
-        return cls(stored.complete(inputs) if stored else inputs, chosen, checked)
-
-    def run(self, progress: Progress = silent, cache: SeriesCache | None = None) -> Parcellation:
-        return self.run_on(prepare(self.inputs, self.settings, progress, cache), progress)
-
-    def run_on(self, series: Series, progress: Progress = silent) -> Parcellation:
-        from ..methods.applying import apply_method
-
-        found = apply_method(self.method, series, self.settings, progress)
-        progress("Scoring", 0)
-        return to_parcellation(self.method.name, self.inputs, self.settings, series, found)
-
-
-def choose(
-    method: str | None, settings: SettingsPath, options: dict[str, Any]
-) -> tuple[Method, Settings, SettingsFile | None]:
-    """The method and its settings: as given, else as in the file, else the defaults."""
-    stored = SettingsFile.read(Path(settings)) if settings else None
-    chosen = find_method(method or (stored and stored.record.method) or "modularity")
-    return chosen, resolve(chosen.settings, stored, options), stored
-
-
-def resolve(kind: type[Kind], stored: SettingsFile | None, options: dict[str, Any]) -> Kind:
-    return kind.checked(**{**(stored.values_for(kind) if stored else {}), **options})
-
-
-def to_parcellation(
-    method: str,
-    inputs: Inputs,
-    settings: Settings,
-    series: Series,
-    found: Clustering,
-    numbers: np.ndarray | None = None,
+def individualize(
+    bold: Runs,
+    atlas: MapLike,
+    *,
+    mask: ImageLike | None = None,
+    confounds: ConfoundsLike = None,
+    settings: SettingsPath = None,
+    same_space: bool = False,
+    progress: Progress | bool = True,
+    **options: Any,
 ) -> Parcellation:
-    """Score a clustering and put it on the run's grid, numbered from 1 or by `numbers`."""
-    from ..methods.features import component_count
+    """Move an atlas's borders to fit one person's runs, keeping its numbers, names and colours.
 
-    scores = ClusterSums(series, found.labels)
-    numbers = np.arange(1, len(scores.sizes) + 1) if numbers is None else numbers
-    splits = scores.tree(settings.contiguous) if found.splits is None else found.splits
-    record = Record(
-        method=method,
-        settings=settings.model_dump(),
-        seed=settings.seed,
-        runs=list(series.reports),
-        mask_source=series.mask_source,
-        left_out={**series.left_out, "on small islands": int((found.labels < 0).sum())},
-        figures={
-            "modularity": scores.modularity(),
-            "homogeneity": scores.homogeneity(),
-            "components": component_count(series, settings),
-            "smoothing_fwhm": smoothing_for(series.geometry, settings),
-            **found.figures,
-        },
-        description=found.description,
-        references=found.references,
-        notes=[*series.notes, *found.notes],
-        splits=[(int(numbers[parent]), int(numbers[child])) for parent, child in splits],
+    Parameters
+    ----------
+    bold : path or image, or a list of them
+        The runs.
+    atlas : path, image or Parcellation
+        A group's map or any atlas, on any grid of the runs' space.
+    same_space : bool
+        Vouch that the atlas and the runs are in one space, where their files do not say.
+    mask, confounds, settings, progress, **options
+        As for `cluster`.
+
+    Returns
+    -------
+    Parcellation
+
+    Raises
+    ------
+    InputError
+        For input that cannot be used, such as an atlas that misses the brain.
+
+    Examples
+    --------
+    >>> own = individualize("bold.nii.gz", "group_dseg.nii.gz")  # doctest: +SKIP
+    """
+    request = Request(
+        bold=bold,
+        mask=mask,
+        confounds=confounds,
+        settings=settings,
+        options=options,
+        same_space=same_space,
     )
-    labels = series.domain.scatter(np.append(numbers, 0).astype(np.int32)[found.labels])
-    result = Parcellation(
-        labels, series.geometry, record, confounds=list(inputs.confounds), inputs=inputs.paths()
-    )
-    if found.agreement is not None:
-        result = replace(result, agreement_values=series.domain.scatter(found.agreement))
-    if inputs.mask and series.requested_mask is not None:
-        result = replace(result, mask=series.requested_mask)
-    return result
+    fitting = request.fitting(atlas)
+    with reporting(progress) as report:
+        return fitting.run(report)

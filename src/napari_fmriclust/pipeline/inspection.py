@@ -25,7 +25,6 @@ from ..results.labelmap import Cluster
 from ..results.parcellation import Parcellation
 from ..results.prose import frames_sentence
 from ..results.scores import ClusterSums, standardized
-from ..results.settings_file import confounds_for
 from ..results.storage import MapLike, load
 from ..settings import MAX_CLUSTERS
 from ..signals.cache import SeriesCache
@@ -34,7 +33,8 @@ from ..signals.masking import automatic_mask
 from ..signals.preparation import prepare
 from ..signals.series import Series
 from ..simulation import template
-from .clustering import Job, Runs
+from .job import Job
+from .request import Request, Runs
 
 
 def inspect(
@@ -42,6 +42,7 @@ def inspect(
     bold: Runs,
     *,
     confounds: Any = None,
+    same_space: bool = False,
     progress: Progress | bool = True,
     **options: Any,
 ) -> Inspection:
@@ -49,8 +50,10 @@ def inspect(
 
     The runs are cleaned with the settings saved with the map. `options` override them.
     """
+    parcellation = load(labels)
+    inputs = Request(bold=bold, confounds=confounds, same_space=same_space).inspecting(parcellation)
     with reporting(progress) as report:
-        return Inspection(load(labels), Inputs.open(bold, None, confounds), options, report)
+        return Inspection(parcellation, inputs, options, report)
 
 
 class Inspection:
@@ -244,12 +247,8 @@ class Inspection:
 
 def inputs_of(parcellation: Parcellation, inputs: Inputs) -> Inputs:
     """The inputs with the confounds that the map was made with, if these are its runs."""
-    record = parcellation.record
-    if inputs.confounds:
-        return inputs
-    if record.confounds_files and not parcellation.confounds:
-        raise InputError(f"The confounds saved beside {parcellation.title} are missing; give them.")
-    return replace(inputs, confounds=confounds_for(record, parcellation.confounds, inputs.runs))
+    request = Request(bold=inputs.runs, confounds=inputs.confounds or None, same_space=True)
+    return request.inspecting(parcellation)
 
 
 def _as_mask(inside: np.ndarray, run: BrainImage) -> BrainImage:

@@ -36,6 +36,8 @@ class LabelMap:
     title: str = "the map"
     names: dict[int, str] = field(default_factory=dict, repr=False)
     colors: dict[int, str] = field(default_factory=dict, repr=False)
+    # The columns that users added to the TSV: by header, each label's text.
+    columns: dict[str, dict[int, str]] = field(default_factory=dict, repr=False)
     agreement_values: np.ndarray | None = field(default=None, repr=False)
     mask: np.ndarray | None = field(default=None, repr=False)  # one that the user gave
     confounds: list[Table] = field(default_factory=list, repr=False)  # likewise
@@ -79,7 +81,7 @@ class LabelMap:
         return [*self.inputs, *filter(None, [self.path])]
 
     @property
-    def figures(self) -> dict[str, object]:
+    def figures(self) -> dict[str, float | None]:
         return self.record.figures
 
     @property

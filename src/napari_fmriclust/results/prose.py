@@ -28,7 +28,7 @@ _FIGURES = {
 
 def summary(parcellation: LabelMap) -> str:
     record, labelled = parcellation.record, parcellation.values[parcellation.values > 0]
-    figures = record.figures
+    figures = record.figures | record.provenance.model_dump(exclude_none=True)
     count = len(np.unique(labelled))
     first = [
         f"{count} cluster{'s' * (count != 1)} of {len(labelled):,} {parcellation.geometry.noun}"
@@ -58,12 +58,11 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
     references: list[str] = []
     if record.runs:
         cleaning, references = cleaning_sentences(Cleaning.taken_from(record.settings), record.runs)
-        fwhm = record.figures.get("smoothing_fwhm")
+        fwhm = record.provenance.smoothing_fwhm
         sentences += [f"Voxels were taken from {record.mask_source}.", cleaning]
         standardised = "standardised and " if record.settings.get("standardize") else ""
-        if "components" in record.figures:
+        if components := record.provenance.components:
             smoothing = f", and smoothed within the mask ({fwhm:g} mm FWHM)" if fwhm else ""
-            components = record.figures["components"]
             sentences.append(
                 f"They were {standardised}reduced to {components} temporal components{smoothing}."
             )

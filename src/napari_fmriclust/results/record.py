@@ -2,82 +2,138 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from .. import __version__
 from ..errors import InputError
 from ..geometry.space import Space
-from ..io.bids import read_json
-from ..io.tables import Table, read_table
+from ..io.image import BrainImage
+from ..io.text import read_json
 from ..signals.series import RunReport
+from .edits import Edit
+from .migration import from_format_1
 
-FORMAT_VERSION = 1
-_SCORES = ("modularity", "homogeneity", "anmi")
-# A bare name, so that a record can only point at files in its own folder.
-FileName = Annotated[str, Field(pattern=r"^[^/\\]+$")]
+FORMAT_VERSION = 2
+PACKAGE = "napari-fmriclust"
+Label = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Provenance(BaseModel):
+    """What ran, where the settings leave it open."""
+
+    components: int | None = None
+    smoothing_fwhm: float | None = None
+    path: str | None = None  # which of modularity's procedures
+    device: str | None = None  # that DMoN was trained on
+    sweeps: int | None = None  # of a consensus search
+    converged: bool | None = None
+    maps: list[str] = []  # the names of those that a group map combines
+    weights: list[float] = []
+    atlas: str | None = None  # the checksum of the one that an individual map was fitted from
+
+    @classmethod
+    def apart_from(cls, found: Mapping[str, Any]) -> tuple[Provenance, dict[str, float | None]]:
+        """What a method reports, divided into its provenance and its scores."""
+        scores = {key: value for key, value in found.items() if key not in cls.model_fields}
+        return cls.model_validate(found), scores
+
+
+class SideFile(BaseModel):
+    """A file that was saved with a record."""
+
+    # A bare name, so that a record can only point at files in its own folder.
+    name: Annotated[str, Field(pattern=r"^[^/\\]*[^/\\.]$")]
+    checksum: str | None = None  # of its values; format 1 has none
+    given_as: str | None = None  # the name of the user's own table
+
+
+class BatchStamp(BaseModel):
+    """Digests by which a batch knows a map as finished, and as untouched since."""
+
+    inputs: str
+    map: str  # its labels, names and colours
+    sidecar: str | None = None  # the rest of this JSON; format 1 has none
 
 
 class Record(BaseModel):
+    # Other keys are BIDS's and the user's, and are saved again as they are.
+    model_config = ConfigDict(extra="allow")
+
     format_version: int = FORMAT_VERSION
-    package: str = "napari-fmriclust"
+    package: str = PACKAGE
     version: str = __version__
     method: str | None = None  # None for a map that came from elsewhere
     settings: dict[str, Any] = {}
     seed: int | None = None
-    space: Space = Space()
+    coordinate_space: Space = Space()  # pybids takes a key named `space` for the entity
     runs: list[RunReport] = []
     mask_source: str = ""
     left_out: dict[str, int] = {}
-    figures: dict[str, Any] = {}  # what ran, and the scores of the labels as it made them
+    provenance: Provenance = Provenance()
+    figures: dict[str, float | None] = {}  # scores of the labels as the method made them
     description: str = ""
     references: list[str] = []
     notes: list[str] = []
-    splits: list[tuple[int, int]] = []  # (parent, child) labels, in the order that they divide
+    splits: list[tuple[Label, Label]] = []  # (parent, child), in the order that they divide
     edited: bool = False
-    labels_checksum: str | None = None
-    batch_key: str | None = None
-    mask_file: FileName | None = None
-    agreement_file: FileName | None = None
-    confounds_files: dict[FileName, str] = {}  # each copy, with the name that it was given under
+    edits: list[Edit] = []
+    labels_checksum: str | None = None  # None in a file of settings alone
+    batch: BatchStamp | None = None
+    mask_file: SideFile | None = None
+    agreement_file: SideFile | None = None
+    confounds_files: list[SideFile] = []  # one for each run
 
-    def write(self, path: Path, *, only_given: bool = False) -> None:
-        always = {"format_version", "package", "version"}
-        include = always | self.model_fields_set if only_given else None
-        path.write_text(self.model_dump_json(indent=2, include=include) + "\n", encoding="utf-8")
+    @field_validator("splits")
+    @classmethod
+    def _each_child_is_new(cls, splits: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        seen = set()
+        for parent, child in splits:
+            seen.add(parent)
+            if child in seen:
+                raise ValueError("not a tree")
+            seen.add(child)
+        return splits
 
     def unscored(self, **changes: Any) -> Record:
         """This record for labels that have changed since, so that its scores no longer hold."""
-        figures = {key: value for key, value in self.figures.items() if key not in _SCORES}
-        return self.model_copy(update={"figures": figures, "splits": [], **changes})
+        return self.model_copy(update={"figures": {}, "splits": [], **changes})
 
-    def read_confounds(self, folder: Path) -> list[Table]:
-        copies = self.confounds_files.items()
-        return [replace(read_table(folder / copy), name=name) for copy, name in copies]
-
-    @property
-    def companion_files(self) -> list[str]:
-        return [
-            name for name in (self.mask_file, self.agreement_file, *self.confounds_files) if name
-        ]
+    def position_of(self, run: BrainImage) -> int | None:
+        """Which of the record's runs this is, if any."""
+        found = [at for at, known in enumerate(self.runs) if run.has_fingerprint(known.fingerprint)]
+        if not found:
+            return None
+        # Format 1 knows a run by its first frame, which may be blank or shared.
+        first = next(run.frames())
+        if len(found) > 1 or not (first != first[0])[first == first].any():
+            found = [
+                at
+                for at in found
+                if (run.path and self.runs[at].name == run.name)
+                or self.runs[at].fingerprint == run.fingerprint()
+            ]
+        return found[0] if len(found) == 1 else None
 
 
 def read_record(path: Path) -> Record | None:
     """The record in a file, or None if the file is absent or another program's."""
-    content = read_json(path) if path.is_file() else {}
-    if content.get("package") != "napari-fmriclust":
+    content = read_json(path) if path.is_file() or path.is_symlink() else {}
+    if content.get("package") != PACKAGE:
         return None
-    if content.get("format_version") != FORMAT_VERSION:
+    stated = content.get("format_version")
+    if stated not in (1, FORMAT_VERSION):
         raise InputError(
-            f"{path.name} has format version {content.get('format_version')}, and this "
-            f"napari-fmriclust reads version {FORMAT_VERSION}; upgrade it."
+            f"{path.name} has format version {stated}, and this napari-fmriclust reads versions "
+            f"up to {FORMAT_VERSION}; upgrade it."
         )
     try:
-        return Record.model_validate(content)
+        return Record.model_validate(
+            from_format_1(content, Provenance.model_fields) if stated == 1 else content
+        )
     except ValidationError as error:
-        raise InputError(
-            f"{path.name} has a bad entry for {error.errors()[0]['loc'][0]}."
-        ) from None
+        key = error.errors()[0]["loc"][0]
+        raise InputError(f"{path.name} has a bad entry for {key}.") from None

@@ -2,94 +2,185 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..geometry.base import Geometry
-from ..io.bids import stem
+from ..io.bids import entities
 from ..io.outputs import image_files, output_paths, usual_ending
+from ..io.tables import Table
+from ..io.text import write_json
 from ..io.tsv import write_tsv
 from ..io.writing import Writer, check_targets, write_together
 from .labelmap import LabelMap
-from .record import read_record
+from .record import Record, SideFile, read_record
+from .side_files import SideFiles, beside, checksum, checksum_of_file
 
-
-def beside(image: Path, ending: str) -> Path:
-    return image.with_name(stem(image.name) + ending)
-
-
-def companion(image: Path, suffix: str) -> Path:
-    """`x_dseg.nii.gz` has `x_dseg_mask.nii.gz`, which cannot be the name of fMRIPrep's own."""
-    return beside(image, f"_{suffix}")
+# The columns of the TSV beyond BIDS's own. They are measured afresh at each save.
+MEASURED_COLUMNS = {
+    "size": {"Description": "The number of voxels or vertices."},
+    **{
+        axis: {"Description": f"The {axis} of the cluster's centre.", "Units": "mm"}
+        for axis in "xyz"
+    },
+}
 
 
 def check_output(
     path: Path,
+    geometry: Geometry,
     inputs: Iterable[Path],
     overwrite: bool,
     others: Iterable[Path] = (),
-    geometry: Geometry | None = None,
 ) -> None:
     """Refuse a name under which a map cannot, or must not, be saved."""
-    images, inputs = output_paths(path, geometry) if geometry else [path], list(inputs)
+    images, sidecar, inputs = output_paths(path, geometry), beside(path, ".json"), list(inputs)
     protected = [*inputs, *(beside(source, end) for source in inputs for end in (".json", ".tsv"))]
-    check_targets(
-        [*images, beside(path, ".tsv"), beside(path, ".json"), *others], protected, overwrite
-    )
+    check_targets([*images, beside(path, ".tsv"), sidecar, *others], protected, overwrite)
+    # Overwriting replaces an earlier map, and nothing else that happens to share its name.
+    earlier = _earlier_record(sidecar)
+    is_map = earlier.labels_checksum if earlier else any(map(os.path.lexists, images))
+    for file in [] if is_map else [sidecar, beside(path, ".tsv")]:
+        if file.exists():
+            raise InputError(f"{file.name} is not part of a map; choose another name.")
 
 
 def save(parcellation: LabelMap, path: Path, overwrite: bool) -> list[Path]:
-    geometry = parcellation.geometry
-    record = parcellation.record.model_copy(
-        update={"labels_checksum": parcellation.checksum, "space": geometry.space}
+    """Gives the files written."""
+    geometry, sidecar, table = parcellation.geometry, beside(path, ".json"), beside(path, ".tsv")
+    images = image_files(path, parcellation.values, geometry, parcellation.label_table)
+    record, extras = _with_side_files(parcellation, path)
+    check_output(path, geometry, parcellation.inputs, overwrite, extras)
+    obsolete = replaceable_side_files(sidecar, record, geometry, parcellation.inputs)
+    files: dict[Path, Writer] = {
+        sidecar: partial(write_json, content=_as_bids(record, path, geometry)),
+        table: partial(_write_table, parcellation),
+    }
+    # The labels come last, so where they are, the rest is too.
+    write_together(
+        files | extras | images,
+        overwrite=overwrite,
+        obsolete=[file for file in obsolete if file not in extras],
     )
-    record.mask_file, record.agreement_file, record.confounds_files = None, None, {}
-    files: dict[Path, Writer] = {}
+    return [*images, sidecar, table, *extras]
 
-    def add(suffix: str, write: Writer) -> str:
-        files[companion(path, suffix)] = write
-        return companion(path, suffix).name
 
-    def add_image(suffix: str, values: np.ndarray) -> str:
-        target = companion(path, suffix + usual_ending(geometry, labels=False))
-        files.update(image_files(target, values, geometry))
-        return target.name
+def sidecar_content(parcellation: LabelMap, path: Path) -> dict[str, Any]:
+    """What the JSON will hold when the map is saved as `path`."""
+    return _as_bids(_with_side_files(parcellation, path)[0], path, parcellation.geometry)
 
-    if parcellation.mask is not None:
-        record.mask_file = add_image("mask", parcellation.mask.astype(np.uint8))
-    if parcellation.agreement_values is not None:
-        record.agreement_file = add_image("agreement", parcellation.agreement_values)
-    for number, table in enumerate(parcellation.confounds, 1):
-        write = partial(write_tsv, header=table.columns, rows=table.values.tolist())
-        record.confounds_files[add(f"confounds{number}.tsv", write)] = table.name
-    check_output(path, parcellation.inputs, overwrite, files, geometry)
-    companions = list(files)
 
-    earlier = None
+def side_image(
+    sidecar: Path, role: str, values: np.ndarray, geometry: Geometry
+) -> tuple[SideFile, dict[Path, Writer]]:
+    """`x_dseg.json` has `x_dseg_mask.nii.gz`, which cannot be the name of fMRIPrep's own."""
+    path = sidecar.with_name(f"{sidecar.stem}_{role}{usual_ending(geometry, labels=False)}")
+    return SideFile(name=path.name, checksum=checksum(values)), image_files(path, values, geometry)
+
+
+def replaceable_side_files(
+    sidecar: Path, record: Record, geometry: Geometry, inputs: Iterable[Path]
+) -> list[Path]:
+    """The side files of the record that `record` replaces. Refuses to replace the user's own."""
+    earlier = _earlier_record(sidecar)
+    ours = SideFiles(sidecar, earlier).paths() if earlier else []
+    ours = [path for path in ours if path.name.startswith(f"{sidecar.stem}_")]
+    entries = [record.mask_file]
+    if earlier:  # without one, only a mask has a name that a user would choose too
+        entries += [record.agreement_file, *record.confounds_files]
+    for entry in filter(None, entries):
+        path = sidecar.with_name(entry.name)
+        taken = any(map(os.path.lexists, _files_of(path, geometry)))
+        if taken and path not in ours and checksum_of_file(path) != entry.checksum:
+            raise InputError(
+                f"{path.name} is not as it was saved with {sidecar.name}, so it is never "
+                "replaced; move it away, or choose another name."
+            )
+    protected = {source.resolve() for source in inputs}
+    files = [file for path in ours for file in _files_of(path, geometry)]
+    return [file for file in files if file.resolve() not in protected]
+
+
+def _files_of(path: Path, geometry: Geometry) -> list[Path]:
+    with suppress(InputError):  # a table, or an image of another kind
+        return output_paths(path, geometry, labels=False)
+    return [path]
+
+
+def _earlier_record(sidecar: Path) -> Record | None:
     with suppress(InputError):  # a damaged record can be replaced too
-        earlier = read_record(beside(path, ".json"))
+        return read_record(sidecar)
+    return None
+
+
+def _with_side_files(parcellation: LabelMap, path: Path) -> tuple[Record, dict[Path, Writer]]:
+    geometry, sidecar = parcellation.geometry, beside(path, ".json")
+    record = parcellation.record.model_copy()
+    record.labels_checksum, record.coordinate_space = parcellation.checksum, geometry.space
+    record.mask_file = record.agreement_file = None
+    files: dict[Path, Writer] = {}
+    if parcellation.mask is not None:
+        inside = parcellation.mask.astype(np.uint8)
+        record.mask_file, written = side_image(sidecar, "mask", inside, geometry)
+        files |= written
+    if parcellation.agreement_values is not None:
+        shares = parcellation.agreement_values
+        record.agreement_file, written = side_image(sidecar, "agreement", shares, geometry)
+        files |= written
+    # Tables that were missing when the map was opened stay listed, so that they are asked for.
+    record.confounds_files = [
+        entry.model_copy(update={"checksum": entry.checksum or "lost"})
+        for entry in ([] if parcellation.confounds else record.confounds_files)
+    ]
+    for number, table in enumerate(parcellation.confounds, 1):
+        target = beside(path, f"_confounds{number}.tsv")
+        files[target] = partial(_write_confounds, table)
+        record.confounds_files.append(
+            SideFile(name=target.name, checksum=checksum(table.values), given_as=table.name)
+        )
+    return record, files
+
+
+def _write_confounds(table: Table, path: Path) -> None:
+    write_tsv(path, table.columns, table.values.tolist())
+
+
+def _write_table(parcellation: LabelMap, path: Path) -> None:
+    theirs: Mapping[str, Mapping[int, str]] = parcellation.columns
     rows = [
-        (*cluster[:4], *(round(position, 2) for position in cluster.centre))
+        (
+            *cluster[:4],
+            *(round(position, 2) for position in cluster.centre),
+            *(cells.get(cluster.label) or None for cells in theirs.values()),
+        )
         for cluster in parcellation.clusters()
     ]
-    header = ("index", "name", "color", "size", "x", "y", "z")
-    files[beside(path, ".tsv")] = partial(write_tsv, header=header, rows=rows)
-    files[beside(path, ".json")] = record.write
-    # The labels come last, so where they are, the rest is too.
-    images = image_files(path, parcellation.values, geometry, parcellation.label_table)
-    write_together(files | images)
-    protected = {source.resolve() for source in parcellation.inputs}
-    for name in earlier.companion_files if earlier else []:
-        stale = path.with_name(name)
-        if (
-            stale not in files
-            and name.startswith(stem(path.name) + "_")
-            and stale.resolve() not in protected
-        ):
-            stale.unlink(missing_ok=True)
-    return [*images, beside(path, ".json"), beside(path, ".tsv"), *companions]
+    write_tsv(path, ("index", "name", "color", *MEASURED_COLUMNS, *theirs), rows)
+
+
+def _as_bids(record: Record, path: Path, geometry: Geometry) -> dict[str, Any]:
+    """The record with the keys that BIDS asks of a derivative of this name."""
+    named, space = entities(path.name), geometry.space
+    keys: dict[str, Any] = {"Description": "A parcellation, saved by napari-fmriclust."}
+    if "space" in named:
+        template = re.match(r"fsaverage|fsLR|MNI.+", named["space"].partition("+")[0])
+        keys["SpatialReference"] = (
+            f"https://github.com/templateflow/tpl-{template[0]}"
+            if template and space.family != "native"
+            else "orig"
+        )
+    for entity, key in ("res", "Resolution"), ("den", "Density"):
+        if entity in named:
+            keys[key] = geometry.describe()
+    content = record.model_dump(mode="json")
+    return content | {
+        key: at for key, at in (keys | MEASURED_COLUMNS).items() if key not in content
+    }

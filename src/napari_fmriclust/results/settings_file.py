@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..io.bids import read_json
 from ..io.image import BrainImage
-from ..io.outputs import image_files, usual_ending
-from ..io.reading import open_image
 from ..io.tables import Table
+from ..io.text import read_json, write_json
 from ..io.writing import Writer, check_targets, write_together
 from ..methods import METHODS
-from ..settings import Cleaning, Options, Settings
-from ..signals.inputs import Inputs
+from ..settings import Options, Settings
 from ..signals.masking import read_mask
 from .record import Record, read_record
+from .saving import replaceable_side_files, side_image
+from .side_files import SideFiles
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class SettingsFile:
         record = read_record(path)
         if record is None:
             values = read_json(path)
-            record = Record(method=str(values.pop("method", "")) or None, settings=values)
+            record = Record(method=str(values.pop("method", None) or "") or None, settings=values)
         return cls(path.absolute(), record)
 
     def values_for(self, kind: type[Options]) -> dict[str, Any]:
@@ -43,50 +42,24 @@ class SettingsFile:
         return {name: value for name, value in self.record.settings.items() if name not in foreign}
 
     def stored_mask(self) -> BrainImage | None:
-        if not self.record.mask_file:
-            return None
-        mask = open_image(self.path.with_name(self.record.mask_file))
-        if self.record.space.name:
-            mask.geometry = mask.geometry.in_space(self.record.space)
+        mask = SideFiles(self.path, self.record).image(self.record.mask_file)
+        if self.record.mask_file and not mask:
+            raise InputError(
+                f"The mask saved with {self.path.name} is missing or was changed; give a mask."
+            )
         return mask
 
-    def confounds(self, runs: Sequence[BrainImage]) -> list[Table]:
-        return confounds_for(self.record, self.record.read_confounds(self.path.parent), runs)
+    def stored_confounds(self) -> list[Table]:
+        return SideFiles(self.path, self.record).confounds()
 
-    def complete(self, inputs: Inputs) -> Inputs:
-        """Add the mask and the confounds that the settings were used with, if none are given."""
-        mask, tables = inputs.mask, inputs.confounds
-        if mask is None and (mask := self.stored_mask()):
-            run, family = inputs.runs[0], mask.geometry.space.family
-            portable = family != "native" and (family or mask.geometry.same_as(run.geometry))
-            if not portable and _position(self.record, run) is None:
-                raise InputError(
-                    f"{self.path.name} was saved with a mask in {mask.geometry.space}, "
-                    f"which may not fit {run.name}; give a mask."
-                )
-        if not tables and self.record.confounds_files:
-            tables = self.confounds(inputs.runs)
-            found = inputs.companions(Cleaning.taken_from(self.record.settings))
-            if not tables and not all(files.confounds for files in found):
-                raise InputError(
-                    f"{self.path.name} was saved with the confounds of other runs; "
-                    "give the confounds of these."
-                )
-        return replace(inputs, mask=mask, confounds=tables)
+    def side_paths(self) -> list[Path]:
+        return SideFiles(self.path, self.record).paths()
 
+    def without_mask(self) -> SettingsFile:
+        return replace(self, record=self.record.model_copy(update={"mask_file": None}))
 
-def confounds_for(
-    record: Record, stored: Sequence[Table], runs: Sequence[BrainImage]
-) -> list[Table]:
-    """The stored tables of these runs, or none unless they are all runs of the record."""
-    positions = [_position(record, run) for run in runs] if stored else [None]
-    return [] if None in positions else [stored[at] for at in positions if at is not None]
-
-
-def _position(record: Record, run: BrainImage) -> int | None:
-    return next(
-        (at for at, known in enumerate(record.runs) if run.has_fingerprint(known.fingerprint)), None
-    )
+    def without_confounds(self) -> SettingsFile:
+        return replace(self, record=self.record.model_copy(update={"confounds_files": []}))
 
 
 def save_settings(
@@ -98,9 +71,12 @@ def save_settings(
     files: dict[Path, Writer] = {}
     if mask:
         inside = read_mask(mask, mask.geometry, settings.mask_threshold).astype(np.uint8)
-        record.mask_file = f"{path.stem}_mask{usual_ending(mask.geometry, labels=False)}"
-        record.space = mask.geometry.space
-        files |= image_files(path.with_name(record.mask_file), inside, mask.geometry)
-    files[path] = lambda target: record.write(target, only_given=True)
-    check_targets(files, [], overwrite=earlier is not None and earlier.labels_checksum is None)
-    write_together(files)
+        record.mask_file, files = side_image(path, "mask", inside, mask.geometry)
+        record.coordinate_space = mask.geometry.space
+    keys = {"format_version", "package", "version", *record.model_fields_set}
+    files[path] = partial(write_json, content=record.model_dump(mode="json", include=keys))
+    overwrite = earlier is not None and earlier.labels_checksum is None
+    check_targets(files, [], overwrite)
+    if mask:
+        replaceable_side_files(path, record, mask.geometry, [])
+    write_together(files, overwrite=overwrite)

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import os
-import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..io.bids import sidecars
 from ..io.image import BrainImage
 from ..io.labels import read_labels
+from ..io.lookup import NoLookupTable, read_lookup
 from ..io.reading import ImageLike, open_image
-from ..io.tables import read_text
-from ..io.tsv import read_tsv
 from .parcellation import Parcellation
-from .record import Record, read_record
-from .saving import beside
+from .record import Record, SideFile, read_record
+from .saving import MEASURED_COLUMNS
+from .side_files import SideFiles, beside
 
 MapLike = ImageLike | Parcellation
 
@@ -25,75 +25,108 @@ MapLike = ImageLike | Parcellation
 def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcellation:
     """Open a label image, with the names, colours and settings saved beside it, if any.
 
-    `names` is another file of names: a BIDS dseg.tsv, or one name on each line from label 1.
+    Parameters
+    ----------
+    source : path, image or Parcellation
+        A saved map, or any atlas.
+    names : path, optional
+        A lookup table to use in place of the one beside the image: a BIDS TSV, FreeSurfer's,
+        FSLeyes's, a Schaefer order file, FSL's XML, or one name on each line from label 1.
+
+    Returns
+    -------
+    Parcellation
+
+    Raises
+    ------
+    InputError
+        If the image holds no labels, or a file that belongs to it cannot be read.
+
+    Examples
+    --------
+    >>> atlas = load("aparc+aseg.mgz", names="FreeSurferColorLUT.txt")  # doctest: +SKIP
+    >>> atlas.names[17]  # doctest: +SKIP
+    'Left-Hippocampus'
     """
-    if not isinstance(source, Parcellation):
-        volume = open_image(source)
-        source = from_volume(volume, read_labels(volume))
-    if names is None:
-        return source
-    found, colors = _read_lookup(Path(names))
-    if not found:
-        lines = read_text(Path(names)).strip().splitlines()
-        if len(lines) != source.values.max():
-            raise InputError(
-                f"{Path(names).name} needs index and name columns, or one line for each of "
-                f"labels 1 to {source.values.max()}; it has {len(lines)} lines."
-            )
-        found = {label: line.strip() for label, line in enumerate(lines, 1)}
-    return replace(source, names=found, colors=source.colors | colors)
+    if isinstance(source, Parcellation):
+        return source if names is None else with_names(source, Path(names))
+    image = open_image(source)
+    return from_volume(image, read_labels(image), None if names is None else Path(names))
 
 
-def from_volume(volume: BrainImage, labels: np.ndarray) -> Parcellation:
-    path = volume.path
-    plain = Parcellation(
+def with_names(parcellation: Parcellation, table: Path) -> Parcellation:
+    """The map with the names and colours of a lookup table, which no result then replaces."""
+    named = _with_table(parcellation, table)
+    return replace(named, inputs=[*named.inputs, table.absolute()])
+
+
+def from_volume(image: BrainImage, labels: np.ndarray, names: Path | None = None) -> Parcellation:
+    found = Parcellation(
         labels,
-        volume.geometry,
-        title=volume.name,
-        names=volume.label_names,
-        colors=volume.label_colors,
-        path=path,
+        image.geometry,
+        title=image.name,
+        names=image.label_names,
+        colors=image.label_colors,
+        path=image.path,
     )
-    if path is None:
-        return plain
-    names, colors = _read_lookup(beside(path, ".tsv"))
-    names, colors = plain.names | names, plain.colors | colors
-    record = read_record(beside(path, ".json"))
-    if record is None:
-        return replace(plain, names=names, colors=colors, inputs=volume.paths)
-    if record.labels_checksum != plain.checksum:
-        record = record.unscored(edited=True)
-
-    def stored(name: str | None) -> np.ndarray | None:
-        if name is None or not path.with_name(name).is_file():
-            return None
-        image = open_image(path.with_name(name))
-        return image.geometry.resample(image.frame(), volume.geometry)
-
-    tables = [path.with_name(name) for name in record.confounds_files]
-    return replace(
-        plain,
-        geometry=volume.geometry.in_space(record.space) if record.space.name else volume.geometry,
-        record=record,
-        names=names,
-        colors=colors,
-        agreement_values=stored(record.agreement_file),
-        mask=stored(record.mask_file),
-        confounds=record.read_confounds(path.parent) if all(map(Path.is_file, tables)) else [],
-    )
-
-
-def _read_lookup(path: Path) -> tuple[dict[int, str], dict[int, str]]:
-    rows = read_tsv(path) if path.is_file() else []
-    numbered = {int(row["index"]): row for row in rows if row.get("index", "").strip().isdecimal()}
-    names = {label: row["name"] for label, row in numbered.items() if row.get("name")}
-    colors = {
-        label: row["color"]
-        for label, row in numbered.items()
-        if re.fullmatch(r"#[0-9a-fA-F]{6}", row.get("color", ""))
-    }
-    return names, colors
+    if image.path and (record := read_record(beside(image.path, ".json"))):
+        found = _with_record(found, SideFiles(beside(image.path, ".json"), record))
+        if os.path.lexists(table := beside(image.path, ".tsv")):
+            found = _with_table(found, table)
+    elif image.path:
+        found = replace(found, inputs=list(image.paths))
+        if not names and (tables := sidecars(image.path, "dseg", ".tsv")):
+            try:
+                found = with_names(found, tables[0])
+            except NoLookupTable as error:
+                warnings.warn(f"{image.name} was opened without names: {error}", stacklevel=3)
+    return with_names(found, names) if names else found
 
 
 def is_result(path: Path) -> bool:
-    return isinstance(read_record(beside(path, ".json")), Record)
+    """Whether a map's record stands beside this name."""
+    record = read_record(beside(path, ".json"))
+    return bool(record and record.labels_checksum)
+
+
+def _with_table(parcellation: Parcellation, table: Path) -> Parcellation:
+    lookup = read_lookup(table, parcellation.numbers)
+    columns = {
+        header: cells
+        for header, cells in lookup.columns.items()
+        if header.lower() not in MEASURED_COLUMNS
+    }
+    return replace(
+        parcellation,
+        names=parcellation.names | lookup.names,
+        colors=parcellation.colors | lookup.colors,
+        columns=parcellation.columns | columns,
+    )
+
+
+def _with_record(plain: Parcellation, files: SideFiles) -> Parcellation:
+    record, space = _as_it_holds(files.record, plain), files.record.coordinate_space
+    if record.labels_checksum is None:  # a file of settings that happens to share its name
+        return replace(plain, inputs=list(filter(None, [plain.path])))
+
+    def stored(entry: SideFile | None) -> np.ndarray | None:
+        image = files.image(entry)
+        return image.geometry.resample(image.frame(), plain.geometry) if image else None
+
+    return replace(
+        plain,
+        geometry=plain.geometry.in_space(space) if space.name else plain.geometry,
+        record=record,
+        agreement_values=stored(record.agreement_file),
+        mask=stored(record.mask_file),
+        confounds=files.confounds(),
+    )
+
+
+def _as_it_holds(record: Record, plain: Parcellation) -> Record:
+    if record.labels_checksum != plain.checksum:
+        return record.unscored(edited=True)
+    if not {label for split in record.splits for label in split} <= set(plain.numbers):
+        note = "The saved tree of splits has labels that the map lacks, and was left out."
+        return record.model_copy(update={"splits": [], "notes": [*record.notes, note]})
+    return record

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from ..errors import InputError
 from ..geometry.matching import require_same_items
-from ..io.bids import Companions, differing_entity, find_companions
+from ..io.bids import Companions, differing_entity, entities, find_companions
 from ..io.image import BrainImage
 from ..io.reading import ImageLike, open_image, open_runs
-from ..io.tables import Table, as_table
+from ..io.tables import ConfoundsLike, Table, as_table
 from ..settings import Cleaning
 
 
@@ -24,10 +24,11 @@ class Inputs:
     runs: Sequence[BrainImage]
     mask: BrainImage | None = None
     confounds: Sequence[Table] = field(default_factory=list)
+    others: Sequence[Path] = ()  # further files that were read, such as the settings
 
     @classmethod
     def open(
-        cls, bold: ImageLike | Sequence[ImageLike], mask: ImageLike | None, confounds: Any
+        cls, bold: ImageLike | Sequence[ImageLike], mask: ImageLike | None, confounds: ConfoundsLike
     ) -> Inputs:
         several = isinstance(bold, Sequence) and not isinstance(bold, str)
         runs = open_runs(cast(Sequence[ImageLike], bold if several else [bold]))
@@ -37,6 +38,7 @@ class Inputs:
             if run.n_frames == 1:
                 raise InputError(f"{run.name} is a 3D image, and a 4D run is needed.")
         require_same_items([(run.name, run.geometry) for run in runs])
+        _require_aligned(runs)
         listed = confounds if isinstance(confounds, list | tuple) else [confounds]
         tables = [] if confounds is None else [as_table(table) for table in listed]
         if tables and len(tables) != len(runs):
@@ -53,7 +55,9 @@ class Inputs:
         found = [astuple(files) for files in self.companions(Cleaning())]
         images = [image.paths for image in (*self.runs, self.mask) if image]
         tables = [table.path for table in self.confounds]
-        return [path for path in chain(*images, tables, *found) if isinstance(path, Path)]
+        return [
+            path for path in chain(*images, tables, self.others, *found) if isinstance(path, Path)
+        ]
 
     def companions(self, settings: Cleaning) -> list[Companions]:
         return [find_companions(run.path if settings.fmriprep else None) for run in self.runs]
@@ -63,3 +67,16 @@ class Inputs:
         for run, files in zip(self.runs, found, strict=True):
             if files.lacks_confounds:
                 raise InputError(f"{run.name} has no confounds table beside it, unlike other runs.")
+
+
+def _require_aligned(runs: Sequence[BrainImage]) -> None:
+    """fMRIPrep's runs in their own spaces may share a grid, though the head moved between them."""
+    for run in runs:
+        space, named = run.geometry.space, entities(run.name)
+        own = space.is_of_one_run or (space.name == "native" and "space" not in named)
+        other = next((each for each in runs if differing_entity(run.name, each.name)), None)
+        if own and other:
+            raise InputError(
+                f"{run.name} is in its own space, and so is not aligned with {other.name}; "
+                "join runs in T1w or a template's space."
+            )

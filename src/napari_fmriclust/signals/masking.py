@@ -78,13 +78,17 @@ def _given_mask(image: BrainImage, run: BrainImage, threshold: float | None) -> 
             "or the threshold is too high."
         )
     if not image.geometry.same_as(run.geometry):
-        brain = automatic_mask(run)
-        if (mask & brain).sum() < 0.5 * min(mask.sum(), brain.sum()):
-            raise InputError(
-                f"The mask {image.name} mostly misses the brain in {run.name}, "
-                "so it seems to be in another space."
-            )
+        require_in_brain(f"The mask {image.name}", mask, run)
     return mask
+
+
+def require_in_brain(name: str, inside: np.ndarray, run: BrainImage) -> None:
+    """For a mask or a map that was brought onto the run's geometry from another."""
+    brain = automatic_mask(run)
+    if (inside & brain).sum() < 0.5 * min(inside.sum(), brain.sum()):
+        raise InputError(
+            f"{name} mostly misses the brain in {run.name}, so it seems to be in another space."
+        )
 
 
 def automatic_mask(run: BrainImage) -> np.ndarray:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..io.bids import read_json, sidecars
+from ..io.bids import sidecars
 from ..io.image import BrainImage
+from ..io.text import read_json
 from ..settings import LONGEST_TR, SHORTEST_TR
 
 

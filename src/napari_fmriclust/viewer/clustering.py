@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,11 @@ from superqt import QCollapsible
 from ..errors import InputError
 from ..io.reading import open_volume
 from ..methods import METHODS
-from ..pipeline.clustering import Job
+from ..pipeline.request import Request
 from ..progress import Progress
 from ..results.parcellation import Parcellation
-from ..results.saving import beside
 from ..results.settings_file import SettingsFile, save_settings
+from ..results.side_files import beside
 from .form import Form
 from .jobs import CACHE, Jobs, text_label
 from .layers import origin_of, result_layers, volume_layer
@@ -156,9 +155,14 @@ class ClusteringWidget(Container):
             filtering = bool(settings.high_pass or settings.low_pass)
             load_libraries(progress, torch=settings.trains_a_network, nilearn=filtering)
             inputs = open_inputs()
-            if restored and not inputs.confounds:
-                inputs = replace(inputs, confounds=restored.confounds(inputs.runs))
-            result = Job(inputs, method, settings).run(progress, CACHE)
+            request = Request(
+                bold=inputs.runs,
+                mask=inputs.mask,
+                confounds=inputs.confounds or None,
+                settings=restored.without_mask() if restored else None,
+                options=dict(settings),
+            )
+            result = request.clustering(method.name).run(progress, CACHE)
             return result, result_layers(result, run.placement_for_results(), method.name)
 
         self.jobs.start(work, lambda done: self._show(done[0], done[1], used))

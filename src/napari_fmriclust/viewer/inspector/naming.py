@@ -10,7 +10,7 @@ from napari.layers import Layer
 
 from ...analysis.comparison import Comparison, compare
 from ...errors import InputError, UnknownSpace
-from ...pipeline.individual import refine_atlas
+from ...pipeline.fitting import Fitting
 from ...pipeline.inspection import inputs_of
 from ...progress import Progress
 from ...results.parcellation import Parcellation
@@ -148,7 +148,7 @@ class NamesTab(Tab):
                     inputs_of(made, inputs),
                     Settings.taken_from({**made.record.settings, "n_clusters": 1}),
                 )
-            result = refine_atlas(inputs, atlas(run), settings, progress, CACHE)
+            result = Fitting(inputs, atlas(run), settings).run(progress, CACHE)
             return result, result_layers(result, run.placement_for_results(), "individual")
 
         def show(done: tuple[Parcellation, list[Layer]]) -> str:

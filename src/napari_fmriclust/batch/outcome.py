@@ -1,0 +1,59 @@
+"""How the making of one map ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ..errors import InputError
+from ..results.parcellation import Parcellation
+
+Status = Literal["done", "skipped", "failed"]
+_SCORES = ("modularity", "homogeneity", "anmi", "split_half_ari")
+COLUMNS = (
+    *("clusters", "voxels", "runs", "frames", "frames_kept", "degrees_of_freedom"),
+    *(*_SCORES, "mask", "atlas"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Path
+    status: Status
+    message: str = ""
+    cells: dict[str, float | str | None] = field(default_factory=dict)  # of the summary's COLUMNS
+
+    @property
+    def failed(self) -> bool:
+        return self.status == "failed"
+
+    @classmethod
+    def of_map(cls, output: Path, result: Parcellation, made: bool) -> Outcome:
+        record, runs = result.record, result.record.runs
+        cells: dict[str, float | str | None] = {
+            "clusters": len(result.numbers),
+            "voxels": int((result.values > 0).sum()),
+            "atlas": result.checksum if record.method == "combine" else record.provenance.atlas,
+        }
+        for name in _SCORES:
+            score = record.figures.get(name)
+            cells[name] = None if score is None else round(score, 5)
+        if runs:
+            cells |= {
+                "mask": record.mask_source,
+                "runs": len(runs),
+                "frames": sum(run.frames for run in runs),
+                "frames_kept": sum(len(run.kept) for run in runs),
+                "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
+            }
+        notes = " ".join(dict.fromkeys(record.notes))
+        return cls(output, "done" if made else "skipped", notes, cells)
+
+    @classmethod
+    def of_error(cls, output: Path, error: BaseException) -> Outcome:
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return cls(output, "failed", f"{kind}{error}")
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.output.name}" + (f": {self.message}" if self.message else "")

@@ -1,0 +1,77 @@
+"""The `batch` subcommand."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+
+from ..batch.dataset import SUMMARY, check_folder
+from ..batch.discovery import Subject, find_subjects
+from ..batch.outcome import Outcome
+from ..batch.study import Study
+from ..batch.tasks import Recipe
+from ..batch.workers import Workers, existing_cluster, local_cluster, require_dask
+from ..io.bids import find_companions
+from ..pipeline.request import Request
+from ..results.storage import load
+from .options import given_settings
+
+
+def batch(arguments: Namespace) -> int:
+    subjects = find_subjects(
+        arguments.derivatives,
+        {"sub": arguments.participant, "task": arguments.task, "space": arguments.space},
+        desc=arguments.desc,
+        join_tasks=arguments.join_tasks,
+        excluded=arguments.exclude,
+    )
+    study = Study(
+        subjects=subjects,
+        folder=arguments.output.absolute(),
+        recipe=_recipe(arguments, subjects),
+        group=arguments.group,
+        individual=arguments.individual,
+        atlas=arguments.atlas and arguments.atlas.absolute(),
+        only={each.entities["sub"] for each in subjects} if arguments.participant else (),
+    )
+    if study.atlas:
+        load(study.atlas)
+    check_folder(study.folder, arguments.derivatives)
+    require_dask()
+    with (
+        existing_cluster(arguments.scheduler)
+        if arguments.scheduler
+        else local_cluster(subjects, arguments.workers, study.copies_of_series)
+    ) as client:
+        outcomes = study.run(Workers(client, _say), _announce)
+    done = sum(not outcome.failed for outcome in outcomes)
+    print(f"{done} of {len(outcomes)} maps are done; see {study.folder / SUMMARY}")
+    return int(done < len(outcomes))
+
+
+def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:
+    request = Request(
+        bold=[],
+        mask=arguments.mask and arguments.mask.absolute(),
+        settings=arguments.settings,
+        options=given_settings(arguments),
+        same_space=arguments.same_space,
+        confounds_required=any(
+            find_companions(run).confounds for each in subjects for run in each.runs
+        ),
+    )
+    return Recipe(
+        request=replace(request, settings=request.stored),  # read once, for all
+        method=request.choose(arguments.method)[0].name,
+        reliability=arguments.reliability,
+        overwrite=arguments.overwrite,
+    )
+
+
+def _say(message: str) -> None:
+    print(f"fmriclust: {message}", file=sys.stderr, flush=True)
+
+
+def _announce(outcome: Outcome) -> None:
+    print(outcome, file=sys.stderr if outcome.failed else sys.stdout, flush=True)

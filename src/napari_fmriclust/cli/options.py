@@ -1,0 +1,76 @@
+"""Arguments that several subcommands have. Those for settings are made from their classes."""
+
+from __future__ import annotations
+
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
+from typing import Any
+
+from ..settings import Options, choices_of
+
+_SETTING = "setting:"
+
+
+def given_settings(arguments: Namespace) -> dict[str, Any]:
+    """Only those typed, so that they override a settings file and nothing else does."""
+    typed = {key: value for key, value in vars(arguments).items() if key.startswith(_SETTING)}
+    return {
+        key.removeprefix(_SETTING): None if value == "unset" else value
+        for key, value in typed.items()
+    }
+
+
+def add_same_space(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--same-space", action="store_true", help="Vouch that an unknown space is the other's."
+    )
+
+
+def add_output(
+    parser: ArgumentParser,
+    name: str = "OUT.nii.gz",
+    what: str = "The label image to write.",
+    required: bool = True,
+) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=required, metavar=name, help=what)
+    parser.add_argument("--overwrite", action="store_true", help="Replace an earlier result.")
+
+
+def add_confounds(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--confounds",
+        nargs="+",
+        action="extend",
+        type=Path,
+        metavar="FILE",
+        help="A table for each run.",
+    )
+
+
+def add_mask_and_settings_file(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--mask", type=Path, metavar="IMG", help="Binary, labels or probabilities, on any grid."
+    )
+    parser.add_argument(
+        "--settings", type=Path, metavar="FILE.json", help="Saved with a map or from a widget."
+    )
+
+
+def add_settings(
+    parser: ArgumentParser, kind: type[Options], skipped: tuple[str, ...] = ()
+) -> None:
+    group = parser.add_argument_group("settings")
+    for name, field in sorted(kind.model_fields.items(), key=lambda item: item[0] != "n_clusters"):
+        if name in skipped:
+            continue
+        how: dict[str, Any] = {"metavar": "|".join(choices_of(field)) or "N"}
+        if field.annotation is bool:
+            how = {"action": BooleanOptionalAction}
+        default = (
+            {True: "on", False: "off"}[field.default] if field.annotation is bool else field.default
+        )
+        text = field.description or ""
+        text += "" if default is None else f" Default: {default}."
+        group.add_argument(
+            "--" + name.replace("_", "-"), dest=_SETTING + name, default=SUPPRESS, help=text, **how
+        )

@@ -1,0 +1,34 @@
+"""Save what a subcommand makes. Outputs are checked before the work starts."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ..geometry.base import Geometry
+from ..progress import Progress, reporting
+from ..results.parcellation import Parcellation
+from ..results.saving import check_output
+
+
+def produce(
+    arguments: Namespace,
+    geometry: Geometry,
+    inputs: Iterable[Path | None],
+    make: Callable[[Progress], Parcellation],
+) -> None:
+    """Make a map on `geometry`, and save it as `--output`, but never over one of the `inputs`."""
+    protected = [path for path in inputs if path]
+    check_output(arguments.output, geometry, protected, arguments.overwrite)
+    with reporting(True) as progress:
+        result = make(progress)
+    result = replace(result, inputs=result.inputs + protected)
+    written = result.save(arguments.output, overwrite=arguments.overwrite)
+    print(result.summary())
+    announce(written)
+
+
+def announce(written: Iterable[Path]) -> None:
+    print(f"Wrote {', '.join(map(str, written))}")
