@@ -42,9 +42,16 @@ class Study:
         if self.group or (self.individual and not self.atlas):
             groups = defaultdict(list)
             for each in done:
-                groups[self._group_map(each)].append(self._map(each))
+                groups[self._group_map(each)].append(each)
             chosen = {self._map(each).name for each in self.subjects}
-            stage({path: partial(recipe.combine, maps, chosen) for path, maps in groups.items()})
+            stage(
+                {
+                    path: partial(
+                        recipe.combine, list(map(self._map, members)), chosen, members[0].runs
+                    )
+                    for path, members in groups.items()
+                }
+            )
         if self.atlas or self.individual:
             fitted = self.subjects if self.atlas else list(filter(self._has_group_map, done))
             stage(

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.space import Space
 from ..io.bids import entities, sidecars
+from ..io.reading import open_runs
 from ..methods.applying import apply_method
 from ..pipeline.request import Request
 from ..results.parcellation import Parcellation
@@ -48,8 +49,13 @@ class Recipe:
         facts = [self.method, job.settings.model_dump(), self.reliability, self._stamps(job.inputs)]
         return self._attend(output, job.inputs.runs[0].geometry, facts, make)
 
-    def combine(self, maps: list[Path], chosen: set[str], output: Path) -> Outcome:
-        """`chosen` names the maps that the batch set out to make, failed ones too."""
+    def combine(
+        self, maps: list[Path], chosen: set[str], runs: list[Path], output: Path
+    ) -> Outcome:
+        """`chosen` names the maps that the batch set out to make, failed ones too.
+
+        `runs` are those of the first map. They know where its meshes are.
+        """
         if Space(entities(output.name).get("space", "native")).family == "native":
             raise InputError(
                 "Maps in native space cannot be combined; choose a template with --space."
@@ -64,9 +70,13 @@ class Recipe:
         settings = self.request.choose(self.method)[1].model_dump()
         options = {name: settings[name] for name in ("contiguous", "min_island", "seed")}
         facts = [settings, [(path.name, load(path).checksum) for path in maps]]
-        return self._attend(
-            output, load(maps[0]).geometry, facts, lambda: combine(maps, progress=False, **options)
-        )
+        geometry = open_runs(runs, self.request.surface)[0].geometry
+
+        def make() -> Parcellation:
+            first = replace(load(maps[0]), geometry=geometry)
+            return combine([first, *maps[1:]], progress=False, **options)
+
+        return self._attend(output, geometry, facts, make)
 
     def individualize(self, runs: list[Path], atlas_path: Path, output: Path) -> Outcome:
         fitting = replace(self.request, bold=runs).fitting(atlas_path)
@@ -94,6 +104,7 @@ class Recipe:
         stored = self.request.stored
         paths = [
             *inputs.paths(),
+            *map(Path, self.request.surface or []),
             *(sidecar for run in inputs.runs if run.path for sidecar in sidecars(run.path)),
             *(stored.side_paths() if stored else []),
         ]

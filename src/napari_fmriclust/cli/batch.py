@@ -54,6 +54,7 @@ def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:
     request = Request(
         bold=[],
         mask=arguments.mask and arguments.mask.absolute(),
+        surface=arguments.surface,
         settings=arguments.settings,
         options=given_settings(arguments),
         same_space=arguments.same_space,

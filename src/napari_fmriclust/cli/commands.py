@@ -12,7 +12,6 @@ import napari_fmriclust as library
 
 from ..errors import InputError
 from ..io.outputs import image_files
-from ..io.reading import open_image
 from ..io.writing import Writer, check_targets, write_together
 from ..pipeline.request import Request
 from ..progress import reporting
@@ -36,17 +35,23 @@ def _request(arguments: Namespace) -> Request:
         bold=arguments.bold,
         mask=arguments.mask,
         confounds=arguments.confounds,
+        surface=arguments.surface,
         settings=arguments.settings,
         options=given_settings(arguments),
     )
 
 
 def combine(arguments: Namespace) -> None:
-    maps, options = arguments.labels, given_settings(arguments)
+    # The result takes the geometry of the first, and so its meshes.
+    first, options = (
+        library.load(arguments.labels[0], surface=arguments.surface),
+        given_settings(arguments),
+    )
+    maps = [first, *arguments.labels[1:]]
     produce(
         arguments,
-        open_image(maps[0]).geometry,
-        maps,
+        first.geometry,
+        arguments.labels,
         lambda progress: library.combine(maps, arguments.weights, progress=progress, **options),
     )
 
@@ -101,6 +106,7 @@ def inspect(arguments: Namespace) -> None:
             labels,
             arguments.bold,
             confounds=arguments.confounds,
+            surface=arguments.surface,
             same_space=arguments.same_space,
             progress=progress,
             **given_settings(arguments),

@@ -20,6 +20,16 @@ def given_settings(arguments: Namespace) -> dict[str, Any]:
     }
 
 
+def add_surface(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--surface",
+        nargs="+",
+        type=lambda name: Path(name).absolute(),
+        metavar=("LEFT", "RIGHT"),
+        help="The meshes of surface data. Default: those beside it, or its template's.",
+    )
+
+
 def add_same_space(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--same-space", action="store_true", help="Vouch that an unknown space is the other's."
@@ -28,8 +38,8 @@ def add_same_space(parser: ArgumentParser) -> None:
 
 def add_output(
     parser: ArgumentParser,
-    name: str = "OUT.nii.gz",
-    what: str = "The label image to write.",
+    name: str = "OUT",
+    what: str = "The map to write: NAME.nii.gz, NAME.dlabel.nii or NAME.label.gii, as the data.",
     required: bool = True,
 ) -> None:
     parser.add_argument("-o", "--output", type=Path, required=required, metavar=name, help=what)

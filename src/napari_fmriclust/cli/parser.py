@@ -16,6 +16,7 @@ from .options import (
     add_output,
     add_same_space,
     add_settings,
+    add_surface,
 )
 
 
@@ -25,7 +26,7 @@ class Parser(ArgumentParser):
 
 
 def build_parser() -> Parser:
-    parser = Parser(prog="fmriclust", description="Cluster the voxels of fMRI runs.")
+    parser = Parser(prog="fmriclust", description="Cluster the voxels or vertices of fMRI runs.")
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
@@ -46,6 +47,7 @@ def build_parser() -> Parser:
         "--weights", nargs="+", type=float, metavar="W", help="One for each image."
     )
     add_output(combine)
+    add_surface(combine)
     add_settings(combine, CombineSettings)
 
     individual = command("individualize", "Fit an atlas's borders to one person's runs.")
@@ -59,6 +61,7 @@ def build_parser() -> Parser:
     inspect.add_argument("bold", nargs="+", type=Path, metavar="BOLD")
     add_output(inspect, "PREFIX", "What the names of the files start with.")
     add_confounds(inspect)
+    add_surface(inspect)
     inspect.add_argument("--anatomy", type=Path, metavar="IMG", help="The report's background.")
     inspect.add_argument("--atlas", type=Path, metavar="IMG", help="Name the clusters after this.")
     inspect.add_argument("--sweep", action="store_true", help="Also try other numbers of clusters.")
@@ -90,9 +93,10 @@ def build_parser() -> Parser:
 
 
 def _add_runs(parser: Parser) -> None:
-    parser.add_argument("bold", nargs="+", type=Path, metavar="BOLD", help="4D runs of one person.")
+    parser.add_argument("bold", nargs="+", type=Path, metavar="BOLD", help="Runs of one person.")
     add_output(parser)
     add_confounds(parser)
+    add_surface(parser)
     add_mask_and_settings_file(parser)
 
 
@@ -119,5 +123,6 @@ def _add_batch(parser: Parser) -> None:
     )
     add("--workers", type=int, metavar="N", help="The most local workers. Default: as many as fit.")
     add("--overwrite", action="store_true", help="Also replace edited maps, and larger groups.")
+    add_surface(parser)
     add_same_space(parser)
     add_settings(parser, Settings)

@@ -11,7 +11,7 @@ from ..errors import InputError
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever nibabel raises into one sentence. `kind` is what the file should be."""
+    """Turn whatever a reader raises into one sentence. `kind` is what the file should be."""
     if path.is_symlink() and not path.exists():
         raise InputError(
             f"{path.name} is a link to content that is not here; in a DataLad data set, "
@@ -20,6 +20,12 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
+        with path.open("rb") as file:
+            if file.read(32).startswith((b"/annex/objects/", b"version https://git-lfs")):
+                raise InputError(
+                    f"{path.name} only points to content that is not here; "
+                    "fetch it with datalad get, or git lfs pull."
+                )
         yield
     except InputError:
         raise
@@ -37,11 +43,5 @@ def _cause(path: Path, kind: str, error: Exception) -> str:
             f"{path.name} is an old AFNI header with no IJK_TO_DICOM_REAL to place its voxels; "
             "convert it with 3dAFNItoNIFTI."
         )
-    with path.open("rb") as file:
-        if file.read(32).startswith((b"/annex/objects/", b"version https://git-lfs")):
-            return (
-                f"{path.name} only points to content that is not here; "
-                "fetch it with datalad get, or git lfs pull."
-            )
     reason = " ".join(str(error).split()).rstrip(".")
     return f"{path.name} is damaged, is not {kind}, or has the wrong file ending ({reason})."

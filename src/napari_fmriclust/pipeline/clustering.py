@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
 from ..io.tables import ConfoundsLike
 from ..progress import Progress, reporting
@@ -19,16 +20,18 @@ def cluster(
     mask: ImageLike | None = None,
     n_clusters: int | str | None = None,
     confounds: ConfoundsLike = None,
+    surface: MeshPaths | None = None,
     settings: SettingsPath = None,
     progress: Progress | bool = True,
     **options: Any,
 ) -> Parcellation:
-    """Cluster the voxels of one or more runs of one person.
+    """Cluster the voxels or vertices of one or more runs of one person.
 
     Parameters
     ----------
-    bold : path or nibabel image, or a list of them
-        4D runs on one grid. They are cleaned one by one and joined.
+    bold : path or image, or a list of them
+        Runs on one grid or mesh: volumes, CIFTI, GIFTI hemispheres or nilearn's `SurfaceImage`.
+        They are cleaned one by one and joined.
     method : {"modularity", "dmon", "consensus"}
         "modularity", unless `settings` names another.
     mask : path or nibabel image, optional
@@ -37,6 +40,9 @@ def cluster(
         7, unless `settings` says otherwise. Only modularity has "auto".
     confounds : path, data frame or array, or a list with one for each run, optional
         Without them, fMRIPrep's table if the run has one.
+    surface : two paths, optional
+        The left and the right mesh of surface runs. Without them, those beside the run, or its
+        template's.
     settings : path, optional
         The JSON saved with a map or from a widget. Other arguments override it.
     progress : bool or callable
@@ -60,7 +66,14 @@ def cluster(
     """
     if n_clusters is not None:
         options["n_clusters"] = n_clusters
-    request = Request(bold=bold, mask=mask, confounds=confounds, settings=settings, options=options)
+    request = Request(
+        bold=bold,
+        mask=mask,
+        confounds=confounds,
+        surface=surface,
+        settings=settings,
+        options=options,
+    )
     job = request.clustering(method)
     with reporting(progress) as report:
         return job.run(report)
@@ -72,6 +85,7 @@ def individualize(
     *,
     mask: ImageLike | None = None,
     confounds: ConfoundsLike = None,
+    surface: MeshPaths | None = None,
     settings: SettingsPath = None,
     same_space: bool = False,
     progress: Progress | bool = True,
@@ -87,7 +101,7 @@ def individualize(
         A group's map or any atlas, on any grid of the runs' space.
     same_space : bool
         Vouch that the atlas and the runs are in one space, where their files do not say.
-    mask, confounds, settings, progress, **options
+    mask, confounds, surface, settings, progress, **options
         As for `cluster`.
 
     Returns
@@ -107,6 +121,7 @@ def individualize(
         bold=bold,
         mask=mask,
         confounds=confounds,
+        surface=surface,
         settings=settings,
         options=options,
         same_space=same_space,

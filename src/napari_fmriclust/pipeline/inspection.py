@@ -17,6 +17,7 @@ from ..analysis.confidence import confidence
 from ..errors import InputError
 from ..geometry.matching import require_same_space
 from ..io.image import BrainImage, MatrixImage
+from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike, open_image
 from ..io.writing import check_targets
 from ..methods import METHODS
@@ -42,6 +43,7 @@ def inspect(
     bold: Runs,
     *,
     confounds: Any = None,
+    surface: MeshPaths | None = None,
     same_space: bool = False,
     progress: Progress | bool = True,
     **options: Any,
@@ -50,8 +52,10 @@ def inspect(
 
     The runs are cleaned with the settings saved with the map. `options` override them.
     """
-    parcellation = load(labels)
-    inputs = Request(bold=bold, confounds=confounds, same_space=same_space).inspecting(parcellation)
+    parcellation = load(labels, surface=surface)
+    inputs = Request(
+        bold=bold, confounds=confounds, surface=surface, same_space=same_space
+    ).inspecting(parcellation)
     with reporting(progress) as report:
         return Inspection(parcellation, inputs, options, report)
 

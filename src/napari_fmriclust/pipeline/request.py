@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..geometry.matching import require_same_space
 from ..geometry.space import require_known_spaces
 from ..io.image import BrainImage
+from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
 from ..io.tables import ConfoundsLike, Table
 from ..methods import find_method
@@ -39,6 +40,7 @@ class Request:
     bold: Runs
     mask: ImageLike | None = None  # without one, that of the settings file
     confounds: ConfoundsLike = None  # likewise
+    surface: MeshPaths | None = None  # the left and the right mesh
     settings: SettingsPath | SettingsFile = None
     options: Mapping[str, Any] = field(default_factory=dict)  # these override the file's
     same_space: bool = False  # vouches that a map and runs of unknown space are in one
@@ -82,7 +84,7 @@ class Request:
         return kind.checked(**{**stored, **self.options, **fixed})
 
     def _opened(self) -> Inputs:
-        inputs = Inputs.open(self.bold, self.mask, self.confounds)
+        inputs = Inputs.open(self.bold, self.mask, self.confounds, self.surface)
         # Only a file given by name is protected: a widget that took its settings from an open
         # map may save over that map, and over the mask and confounds that belong to it.
         if self.stored and self.stored is not self.settings:

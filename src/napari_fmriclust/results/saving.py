@@ -14,7 +14,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.base import Geometry
+from ..geometry.greyordinates import SIDE_NAMES
 from ..io.bids import entities
+from ..io.hemispheres import hemisphere_path
 from ..io.outputs import image_files, output_paths, usual_ending
 from ..io.tables import Table
 from ..io.text import write_json
@@ -45,6 +47,12 @@ def check_output(
     images, sidecar, inputs = output_paths(path, geometry), beside(path, ".json"), list(inputs)
     protected = [*inputs, *(beside(source, end) for source in inputs for end in (".json", ".tsv"))]
     check_targets([*images, beside(path, ".tsv"), sidecar, *others], protected, overwrite)
+    hemispheres = [] if path in images else [hemisphere_path(path, side) for side in SIDE_NAMES]
+    for other in hemispheres:
+        if other not in images and other.exists():
+            raise InputError(
+                f"{other.name} would be taken for this map's too; choose another name."
+            )
     # Overwriting replaces an earlier map, and nothing else that happens to share its name.
     earlier = _earlier_record(sidecar)
     is_map = earlier.labels_checksum if earlier else any(map(os.path.lexists, images))

@@ -14,7 +14,7 @@ from isal import isal_zlib
 from ..errors import InputError
 from ..io.bids import stem
 from ..io.image import BrainImage
-from ..io.reading import open_image
+from ..io.reading import open_image, open_runs
 from ..io.tables import Table, read_table
 from .record import Record, SideFile, read_record
 
@@ -31,10 +31,15 @@ def checksum(values: np.ndarray) -> str:
     return f"{isal_zlib.crc32(finite.tobytes()):08x}"
 
 
+def _open(path: Path) -> BrainImage:
+    """A name that tells a hemisphere is of that one alone. The other is another result's."""
+    return open_runs([path])[0] if path.is_file() else open_image(path)
+
+
 def checksum_of_file(path: Path) -> str | None:
     with suppress(InputError):
         is_table = path.suffix == ".tsv"
-        return checksum(read_table(path).values if is_table else open_image(path).frame())
+        return checksum(read_table(path).values if is_table else _open(path).frame())
     return None
 
 
@@ -71,7 +76,7 @@ class SideFiles:
         path = self.find(entry) if entry else None
         if path is None:
             return None
-        image, space = open_image(path), self.record.coordinate_space
+        image, space = _open(path), self.record.coordinate_space
         image.geometry = image.geometry.in_space(space) if space.name else image.geometry
         return image
 

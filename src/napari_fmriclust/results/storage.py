@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io.bids import sidecars
+from ..io.bids import has_surface_ending, sidecars
+from ..io.hemispheres import pair_path
 from ..io.image import BrainImage
 from ..io.labels import read_labels
 from ..io.lookup import NoLookupTable, read_lookup
-from ..io.reading import ImageLike, open_image
+from ..io.meshes import MeshPaths
+from ..io.reading import ImageLike, open_image, open_runs
 from .parcellation import Parcellation
 from .record import Record, SideFile, read_record
 from .saving import MEASURED_COLUMNS
@@ -22,7 +24,12 @@ from .side_files import SideFiles, beside
 MapLike = ImageLike | Parcellation
 
 
-def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcellation:
+def load(
+    source: MapLike,
+    names: str | os.PathLike[str] | None = None,
+    *,
+    surface: MeshPaths | None = None,
+) -> Parcellation:
     """Open a label image, with the names, colours and settings saved beside it, if any.
 
     Parameters
@@ -32,6 +39,8 @@ def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcel
     names : path, optional
         A lookup table to use in place of the one beside the image: a BIDS TSV, FreeSurfer's,
         FSLeyes's, a Schaefer order file, FSL's XML, or one name on each line from label 1.
+    surface : two paths, optional
+        The left and the right mesh of a surface map.
 
     Returns
     -------
@@ -50,7 +59,11 @@ def load(source: MapLike, names: str | os.PathLike[str] | None = None) -> Parcel
     """
     if isinstance(source, Parcellation):
         return source if names is None else with_names(source, Path(names))
-    image = open_image(source)
+    # A hemisphere that was saved by itself is not joined with the other.
+    alone = isinstance(source, str | os.PathLike) and _is_hemisphere_with_record(Path(source))
+    image = open_runs([source], surface)[0] if alone else open_image(source, surface)
+    for note in image.notes if has_surface_ending(image.name) else []:
+        warnings.warn(note, stacklevel=2)
     return from_volume(image, read_labels(image), None if names is None else Path(names))
 
 
@@ -61,25 +74,27 @@ def with_names(parcellation: Parcellation, table: Path) -> Parcellation:
 
 
 def from_volume(image: BrainImage, labels: np.ndarray, names: Path | None = None) -> Parcellation:
+    path = _saved_as(image)
     found = Parcellation(
         labels,
         image.geometry,
-        title=image.name,
+        title=path.name if path and path != image.path else image.name,
         names=image.label_names,
         colors=image.label_colors,
-        path=image.path,
+        path=path,
     )
-    if image.path and (record := read_record(beside(image.path, ".json"))):
-        found = _with_record(found, SideFiles(beside(image.path, ".json"), record))
-        if os.path.lexists(table := beside(image.path, ".tsv")):
+    record = read_record(beside(path, ".json")) if path else None
+    if path and record and record.labels_checksum:
+        found = _with_record(found, SideFiles(beside(path, ".json"), record))
+        if os.path.lexists(table := beside(path, ".tsv")):
             found = _with_table(found, table)
-    elif image.path:
+    elif path:
         found = replace(found, inputs=list(image.paths))
-        if not names and (tables := sidecars(image.path, "dseg", ".tsv")):
+        if not names and (tables := sidecars(path, "dseg", ".tsv")):
             try:
                 found = with_names(found, tables[0])
             except NoLookupTable as error:
-                warnings.warn(f"{image.name} was opened without names: {error}", stacklevel=3)
+                warnings.warn(f"{found.title} was opened without names: {error}", stacklevel=3)
     return with_names(found, names) if names else found
 
 
@@ -87,6 +102,18 @@ def is_result(path: Path) -> bool:
     """Whether a map's record stands beside this name."""
     record = read_record(beside(path, ".json"))
     return bool(record and record.labels_checksum)
+
+
+def _is_hemisphere_with_record(path: Path) -> bool:
+    return path.suffix == ".gii" and path.is_file() and is_result(path)
+
+
+def _saved_as(image: BrainImage) -> Path | None:
+    """The name that the map's other files share, which for GIFTI may be that of the pair."""
+    path = image.path
+    if path is None or path.suffix != ".gii" or _is_hemisphere_with_record(path):
+        return path
+    return pair_path(path) if len(image.paths) > 1 or is_result(pair_path(path)) else path
 
 
 def _with_table(parcellation: Parcellation, table: Path) -> Parcellation:
@@ -106,8 +133,6 @@ def _with_table(parcellation: Parcellation, table: Path) -> Parcellation:
 
 def _with_record(plain: Parcellation, files: SideFiles) -> Parcellation:
     record, space = _as_it_holds(files.record, plain), files.record.coordinate_space
-    if record.labels_checksum is None:  # a file of settings that happens to share its name
-        return replace(plain, inputs=list(filter(None, [plain.path])))
 
     def stored(entry: SideFile | None) -> np.ndarray | None:
         image = files.image(entry)

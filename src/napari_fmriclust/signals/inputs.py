@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..geometry.matching import require_same_items
 from ..io.bids import Companions, differing_entity, entities, find_companions
 from ..io.image import BrainImage
+from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike, open_image, open_runs
 from ..io.tables import ConfoundsLike, Table, as_table
 from ..settings import Cleaning
@@ -28,15 +29,19 @@ class Inputs:
 
     @classmethod
     def open(
-        cls, bold: ImageLike | Sequence[ImageLike], mask: ImageLike | None, confounds: ConfoundsLike
+        cls,
+        bold: ImageLike | Sequence[ImageLike],
+        mask: ImageLike | None,
+        confounds: ConfoundsLike,
+        surface: MeshPaths | None = None,
     ) -> Inputs:
         several = isinstance(bold, Sequence) and not isinstance(bold, str)
-        runs = open_runs(cast(Sequence[ImageLike], bold if several else [bold]))
+        runs = open_runs(cast(Sequence[ImageLike], bold if several else [bold]), surface)
         if not runs:
             raise InputError("Give at least one run.")
         for run in runs:
             if run.n_frames == 1:
-                raise InputError(f"{run.name} is a 3D image, and a 4D run is needed.")
+                raise InputError(f"{run.name} is a 3D image or a single map, and a run is needed.")
         require_same_items([(run.name, run.geometry) for run in runs])
         _require_aligned(runs)
         listed = confounds if isinstance(confounds, list | tuple) else [confounds]
@@ -48,7 +53,7 @@ class Inputs:
         for run, table in zip(runs, tables, strict=False):
             if key := differing_entity(run.name, table.name):
                 raise InputError(f"{table.name} is of another {key} than {run.name}.")
-        return cls(runs, None if mask is None else open_image(mask), tables)
+        return cls(runs, None if mask is None else open_image(mask, surface), tables)
 
     def paths(self) -> list[Path]:
         """Every file that these inputs may be read from."""
