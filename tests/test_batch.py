@@ -123,7 +123,9 @@ def test_bad_participant_stops_no_other_and_a_rerun_does_the_rest(study, batch, 
     table.write_text(table.read_text() + "\n")
     for damaged in output(tmp_path, "03").parent.iterdir():
         damaged.write_bytes(b"damaged")
-    assert batch() == (0, {"done": 2, "skipped": 1, "failed": 0})
+    assert batch() == (1, {"done": 1, "skipped": 1, "failed": 1})
+    assert output(tmp_path, "03").read_bytes() == b"damaged"
+    assert batch("--overwrite") == (0, {"done": 1, "skipped": 2, "failed": 0})
     assert batch("--n-clusters", 3, "--participant", "01", "--reliability")[1]["done"] == 1
     assert (
         summary(tmp_path)["clusters"].tolist() == [3, 7, 7]
