@@ -14,3 +14,4 @@ from .simulation import simulate as simulate
 from .surface_simulation import simulate_surface as simulate_surface
 
 __version__: str
+from .pipeline.drawing import figure as figure

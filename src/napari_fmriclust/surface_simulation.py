@@ -9,14 +9,13 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from .geometry.greyordinates import SIDE_NAMES, Cortex, Greyordinates
-from .io.meshes import HemisphereFiles, surface_space
 from .io.surfaces import surface_image
+from .io.templates import fsaverage5
 
 if TYPE_CHECKING:
     from nilearn.surface import SurfaceImage
 
-_VERTICES, _PATCHES, _NOISE_FWHM = 10242, 28, 5.0
+_PATCHES, _NOISE_FWHM = 28, 5.0
 
 
 @dataclass(frozen=True)
@@ -46,17 +45,13 @@ def simulate_surface(
     --------
     >>> result = cluster(simulate_surface().bold)  # doctest: +SKIP
     """
-    cortices = tuple(
-        Cortex(side, _VERTICES, np.arange(_VERTICES), HemisphereFiles(side, _VERTICES, ""))
-        for side in SIDE_NAMES
-    )
-    geometry = Greyordinates(cortices, surface_space("", _VERTICES))
+    geometry = fsaverage5()
     everywhere = np.ones(geometry.size)
     cortex = geometry.select(geometry.find_brain(everywhere, everywhere))
     random = np.random.default_rng(seed)
 
     # Laid out on the inflated mesh, so that no patch jumps a sulcus.
-    points = [each.anatomy.inflated.points for each in cortices]
+    points = [each.anatomy.inflated.points for each in geometry.cortices]
     points = [
         (each - each.mean(axis=0)) * [sign, 1, 1]
         for each, sign in zip(points, (-1, 1), strict=True)

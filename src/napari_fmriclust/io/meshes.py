@@ -22,9 +22,10 @@ from .files import reading
 from .hemispheres import side_of
 
 MeshPaths = Sequence[str | os.PathLike[str]]
+FSAVERAGE5_VERTICES = 10242
 # By the number of vertices: the usual template, and TemplateFlow's name for the density.
 _TEMPLATES = {
-    10242: ("fsaverage5", "10k"),
+    FSAVERAGE5_VERTICES: ("fsaverage5", "10k"),
     32492: ("fsLR", "32k"),
     40962: ("fsaverage6", "41k"),
     59292: ("fsLR", "59k"),
@@ -142,7 +143,7 @@ class HemisphereFiles:
 
     @property
     def _is_fsaverage5(self) -> bool:
-        return self.n_vertices == 10242 and self._template == "fsaverage"
+        return self.n_vertices == FSAVERAGE5_VERTICES and self._template == "fsaverage"
 
     @property
     def _templateflow(self) -> Path:
