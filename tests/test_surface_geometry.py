@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from nilearn import datasets
 from scipy.sparse.csgraph import shortest_path
 from surface_helpers import VERTICES, WIDTH, cifti_run, sheet, write_meshes
 
 from napari_fmriclust.geometry.mesh import Mesh, MeshPatch
 from napari_fmriclust.io.reading import open_runs
+from napari_fmriclust.io.templates import fsaverage5, mni_template
 
 
 def patch(**size):
@@ -47,3 +49,17 @@ def test_nothing_passes_between_structures(tmp_path):
     smoothed = domain.smooth(structure[:, None].astype(np.float32), 10)
     np.testing.assert_allclose(smoothed[:, 0], structure, atol=1e-4)
     assert (domain.valence[structure < 2].max(), domain.valence[structure > 1].min()) == (6, 26)
+
+
+def test_templates_are_nilearns():
+    theirs = datasets.load_mni152_template(1)
+    np.testing.assert_array_equal(mni_template().geometry.affine, theirs.affine)
+    np.testing.assert_allclose(mni_template().frame_array() / 255, theirs.get_fdata(), atol=1e-6)
+    meshes, right = datasets.load_fsaverage("fsaverage5"), fsaverage5().cortices[1].anatomy
+    white, pial, inflated = (
+        meshes[kind].parts["right"].coordinates for kind in ("white_matter", "pial", "inflated")
+    )
+    np.testing.assert_allclose(right.mesh.points, (white + pial) / 2, atol=1e-4)
+    np.testing.assert_allclose(right.inflated.points, inflated)
+    depth = datasets.load_fsaverage_data("fsaverage5", data_type="sulcal").data.parts["right"]
+    assert np.corrcoef(right.mesh.sulcal_depth, depth)[0, 1] > 0.8

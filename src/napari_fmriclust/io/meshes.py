@@ -20,6 +20,7 @@ from ..geometry.space import Space
 from .bids import entities
 from .files import reading
 from .hemispheres import side_of
+from .shipped import fsaverage5_path
 
 MeshPaths = Sequence[str | os.PathLike[str]]
 FSAVERAGE5_VERTICES = 10242
@@ -197,12 +198,14 @@ class HemisphereFiles:
         return mesh if len(mesh.points) == self.n_vertices else None
 
     def _shipped(self, kind: str) -> Mesh:
-        return read_mesh(_fsaverage5(kind, self.side))[0]
+        return read_mesh(fsaverage5_path(kind, self.side))[0]
 
     def _thin_patch(self) -> np.ndarray:
         from scipy.sparse.csgraph import connected_components
 
-        thickness = nib.GiftiImage.from_filename(_fsaverage5("thick", self.side)).darrays[0].data
+        thickness = (
+            nib.GiftiImage.from_filename(fsaverage5_path("thick", self.side)).darrays[0].data
+        )
         edges = self.mesh.edges
 
         def largest_piece(flags: np.ndarray) -> np.ndarray:
@@ -227,12 +230,6 @@ class HemisphereFiles:
             f"{opening}get TemplateFlow's {wanted} and its hemi-R partner, and give them "
             f"with {option} or keep them in your TemplateFlow folder."
         )
-
-
-def _fsaverage5(kind: str, side: Side) -> Path:
-    from nilearn.datasets import fetch_surf_fsaverage
-
-    return Path(fetch_surf_fsaverage("fsaverage5")[f"{kind}_{SIDE_NAMES[side]}"])
 
 
 def _midway(white: Mesh, pial: Mesh) -> Mesh:
