@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -68,6 +68,7 @@ def combine(
         settings={**sources.cleaning, **settings.model_dump()},
         seed=settings.seed,
         left_out={"on small islands": islands},
+        target=sources.target,
         provenance=provenance,
         figures=figures,
         description=clustering.description,
@@ -79,6 +80,7 @@ def combine(
         domain.geometry,
         record,
         agreement_values=domain.scatter(found.agreement),
+        target_mask=sources.target_mask,
         inputs=sources.paths,
     )
 
@@ -90,11 +92,18 @@ class _Sources:
     titles: list[str] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
     cleaning: dict[str, Any] = field(default_factory=dict)  # that all share, for inspecting it
+    target: Literal["brain", "mask"] | None = None  # likewise
+    target_mask: np.ndarray | None = None
 
     def add(self, source: Parcellation) -> None:
         own = source.record.settings
         if not self.titles:
             self.cleaning = {name: own[name] for name in Cleaning.model_fields if name in own}
+            self.target, self.target_mask = source.record.target, source.target_mask
+        elif self.target != source.record.target or not np.array_equal(
+            np.asarray(self.target_mask), np.asarray(source.target_mask)
+        ):
+            self.target = self.target_mask = None
         self.cleaning = dict(pair for pair in self.cleaning.items() if pair in own.items())
         self.titles.append(source.title)
         self.paths += source.as_input

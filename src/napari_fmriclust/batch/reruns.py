@@ -19,7 +19,7 @@ from ..io.outputs import output_paths
 from ..io.text import read_json
 from ..io.writing import remove_abandoned
 from ..results.parcellation import Parcellation
-from ..results.record import BatchStamp, read_record
+from ..results.record import FORMAT_VERSION, BatchStamp, read_record
 from ..results.saving import MEASURED_COLUMNS, check_output, sidecar_content
 from ..results.side_files import beside
 from ..results.storage import load
@@ -34,7 +34,7 @@ def make_unless_finished(
     overwrite: bool,
 ) -> tuple[Parcellation, bool]:
     """The map that `facts` stand for, and whether it was made just now."""
-    key, images = _digest([__version__, *facts]), output_paths(output, geometry)
+    key, images = _digest([__version__, FORMAT_VERSION, *facts]), output_paths(output, geometry)
     remove_abandoned(output.parent)
     if finished := _finished(output, images, key, overwrite):
         return finished, False

@@ -54,6 +54,8 @@ def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:
     request = Request(
         bold=[],
         mask=arguments.mask and arguments.mask.absolute(),
+        mask_labels=arguments.mask_labels,
+        target=arguments.target,
         surface=arguments.surface,
         settings=arguments.settings,
         options=given_settings(arguments),

@@ -35,6 +35,8 @@ def _request(arguments: Namespace) -> Request:
         bold=arguments.bold,
         mask=arguments.mask,
         confounds=arguments.confounds,
+        mask_labels=arguments.mask_labels,
+        target=arguments.target,
         surface=arguments.surface,
         settings=arguments.settings,
         options=given_settings(arguments),
@@ -125,6 +127,19 @@ def inspect(arguments: Namespace) -> None:
     announce(targets)
 
 
+def figure(arguments: Namespace) -> None:
+    written = library.figure(
+        arguments.labels,
+        arguments.output,
+        anatomy=arguments.anatomy,
+        surface=arguments.surface,
+        overwrite=arguments.overwrite,
+        progress=True,
+        **given_settings(arguments),
+    )
+    announce([written])
+
+
 def demo(arguments: Namespace) -> None:
     screen = (
         sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
@@ -133,16 +148,13 @@ def demo(arguments: Namespace) -> None:
         from ..viewer.sample import show_demo
 
         return show_demo()
-    from ..figures.report import png
-    from ..figures.slices import draw_slices
-    from ..io.reading import open_volume
-    from ..simulation import template
+    from ..figures.layouts import draw_map
 
     folder = arguments.output or Path("fmriclust-demo")
     sample = library.simulate()
     result = library.cluster(sample.bold, mask=sample.mask)
     written = result.save(folder / "simulated_dseg.nii.gz", overwrite=True)
-    picture = png((10, 5.2), draw_slices, result, open_volume(template()[0]))
+    picture = draw_map(result)
     run = folder / "simulated_bold.nii.gz"
     files: dict[Path, Writer] = {
         run: sample.bold.to_filename,

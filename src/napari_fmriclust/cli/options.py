@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ..settings import Options, choices_of
 
@@ -62,6 +62,18 @@ def add_mask_and_settings_file(parser: ArgumentParser) -> None:
         "--mask", type=Path, metavar="IMG", help="Binary, labels or probabilities, on any grid."
     )
     parser.add_argument(
+        "--mask-labels",
+        nargs="+",
+        metavar="LABEL",
+        help="Only these of the mask, by number or name.",
+    )
+    parser.add_argument(
+        "--target",
+        type=lambda name: name if name == "brain" else Path(name).absolute(),
+        metavar="IMG|brain",
+        help="Cluster the mask by its connectivity with this mask, or the rest of the brain.",
+    )
+    parser.add_argument(
         "--settings", type=Path, metavar="FILE.json", help="Saved with a map or from a widget."
     )
 
@@ -73,7 +85,8 @@ def add_settings(
     for name, field in sorted(kind.model_fields.items(), key=lambda item: item[0] != "n_clusters"):
         if name in skipped:
             continue
-        how: dict[str, Any] = {"metavar": "|".join(choices_of(field)) or "N"}
+        placeholder = "TEXT" if str in get_args(field.annotation) else "N"
+        how: dict[str, Any] = {"metavar": "|".join(choices_of(field)) or placeholder}
         if field.annotation is bool:
             how = {"action": BooleanOptionalAction}
         default = (

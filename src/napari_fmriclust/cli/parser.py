@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .. import __version__
+from ..figures.options import FigureSettings
 from ..methods import METHODS
 from ..methods.consensus import CombineSettings
 from ..settings import Cleaning, Settings
@@ -83,6 +84,13 @@ def build_parser() -> Parser:
             help="The atlas's lookup table, or one name on each line.",
         )
         add_same_space(each)
+
+    figure = command("figure", "Draw a map for print.")
+    figure.add_argument("labels", type=Path, metavar="LABELS")
+    add_output(figure, "OUT.png", "The figure to write: .png, .svg or .pdf.")
+    figure.add_argument("--anatomy", type=Path, metavar="IMG", help="The slices' background.")
+    add_surface(figure)
+    add_settings(figure, FigureSettings)
 
     _add_batch(command("batch", "Cluster every participant of an fMRIPrep folder.", "batch.batch"))
     demo = command("demo", "Cluster a simulated run, and show it in napari or as a picture.")

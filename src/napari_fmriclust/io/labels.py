@@ -13,13 +13,24 @@ def whole_numbers(values: np.ndarray) -> np.ndarray | None:
     """The values as labels, with NaN as 0, or None if they are not labels."""
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), 0, values)
-        # Labels saved as scaled integers come back a little off.
-        if not np.isfinite(values).all() or np.abs(values - values.round()).max() > 0.01:
+        if not np.isfinite(values).all() or not _are_nearly_whole(values):
             return None
         values = values.round()
     if values.min() < 0 or values.max() > np.iinfo(np.int32).max:
         return None
     return values.astype(np.int32)
+
+
+def _are_nearly_whole(values: np.ndarray) -> bool:
+    """Labels saved as scaled integers come back off by up to half a step of that integer type."""
+    error = np.abs(values - values.round()).max()
+    if error <= 0.01:
+        return True
+    steps = np.ptp(values) / np.array([2**7 - 1, 2**8 - 1, 2**15 - 1, 2**16 - 1])
+    if not ((steps < 1) & (error <= 0.501 * steps)).any():
+        return False
+    distinct = np.unique(values)
+    return len(distinct) == len(np.unique(distinct.round()))
 
 
 def read_labels(image: BrainImage) -> np.ndarray:

@@ -10,14 +10,16 @@ from ..io.tables import ConfoundsLike
 from ..progress import Progress, reporting
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike
-from .request import Request, Runs, SettingsPath
+from .request import MaskLabels, Request, Runs, SettingsPath
 
 
 def cluster(
     bold: Runs,
     method: str | None = None,
     *,
-    mask: ImageLike | None = None,
+    mask: MapLike | None = None,
+    mask_labels: MaskLabels = None,
+    target: ImageLike | None = None,
     n_clusters: int | str | None = None,
     confounds: ConfoundsLike = None,
     surface: MeshPaths | None = None,
@@ -36,6 +38,10 @@ def cluster(
         "modularity", unless `settings` names another.
     mask : path or nibabel image, optional
         Binary, labels or probabilities, on any grid. Without one, fMRIPrep's or an automatic one.
+    mask_labels : int or str, or a list of them, optional
+        The numbers or names of the labels of `mask` that make the region to cluster.
+    target : path, image or "brain", optional
+        Cluster the mask by its connectivity with this mask, or with the rest of the brain.
     n_clusters : int or "auto"
         7, unless `settings` says otherwise. Only modularity has "auto".
     confounds : path, data frame or array, or a list with one for each run, optional
@@ -69,6 +75,8 @@ def cluster(
     request = Request(
         bold=bold,
         mask=mask,
+        mask_labels=mask_labels,
+        target=target,
         confounds=confounds,
         surface=surface,
         settings=settings,
@@ -83,7 +91,9 @@ def individualize(
     bold: Runs,
     atlas: MapLike,
     *,
-    mask: ImageLike | None = None,
+    mask: MapLike | None = None,
+    mask_labels: MaskLabels = None,
+    target: ImageLike | None = None,
     confounds: ConfoundsLike = None,
     surface: MeshPaths | None = None,
     settings: SettingsPath = None,
@@ -101,7 +111,7 @@ def individualize(
         A group's map or any atlas, on any grid of the runs' space.
     same_space : bool
         Vouch that the atlas and the runs are in one space, where their files do not say.
-    mask, confounds, surface, settings, progress, **options
+    mask, mask_labels, target, confounds, surface, settings, progress, **options
         As for `cluster`.
 
     Returns
@@ -120,6 +130,8 @@ def individualize(
     request = Request(
         bold=bold,
         mask=mask,
+        mask_labels=mask_labels,
+        target=target,
         confounds=confounds,
         surface=surface,
         settings=settings,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..io.image import BrainImage
 from ..methods.base import Clustering, Method
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
@@ -54,6 +55,7 @@ def to_parcellation(
         {
             "components": component_count(series, settings),
             "smoothing_fwhm": smoothing_for(series.geometry, settings),
+            "region": inputs.region,
             **found.figures,
         }
     )
@@ -62,7 +64,8 @@ def to_parcellation(
         settings=settings.model_dump(),
         seed=settings.seed,
         runs=list(series.reports),
-        mask_source=series.mask_source,
+        mask_source=inputs.region or series.mask_source,
+        target="mask" if isinstance(inputs.target, BrainImage) else inputs.target,
         left_out={**series.left_out, "on small islands": int((found.labels < 0).sum())},
         provenance=provenance,
         figures={"modularity": scores.modularity(), "homogeneity": scores.homogeneity(), **figures},
@@ -79,4 +82,6 @@ def to_parcellation(
         result = replace(result, agreement_values=series.domain.scatter(found.agreement))
     if inputs.mask and series.requested_mask is not None:
         result = replace(result, mask=series.requested_mask)
+    if isinstance(inputs.target, BrainImage):
+        result = replace(result, target_mask=inputs.target.frame() > 0)
     return result

@@ -9,12 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..errors import InputError
 from ..geometry.matching import require_same_space
 from ..geometry.space import require_known_spaces
-from ..io.image import BrainImage
+from ..io.image import BrainImage, MatrixImage
 from ..io.meshes import MeshPaths
-from ..io.reading import ImageLike
+from ..io.reading import ImageLike, open_image
 from ..io.tables import ConfoundsLike, Table
 from ..methods import find_method
 from ..methods.base import Method
@@ -23,13 +25,15 @@ from ..results.record import Record
 from ..results.settings_file import SettingsFile
 from ..results.storage import MapLike, load
 from ..settings import Cleaning, Options, Settings
-from ..signals.inputs import Inputs
+from ..signals.inputs import Inputs, Target
 from ..signals.masking import require_in_brain
 from .fitting import Fitting
 from .job import Job
+from .regions import region_of, target_on
 
 Runs = ImageLike | Sequence[ImageLike]
 SettingsPath = str | os.PathLike[str] | None
+MaskLabels = int | str | Sequence[int | str] | None
 Kind = TypeVar("Kind", bound=Options)
 
 
@@ -38,8 +42,12 @@ class Request:
     """Runs, and all that goes with them. Nothing is opened until a method is called."""
 
     bold: Runs
-    mask: ImageLike | None = None  # without one, that of the settings file
-    confounds: ConfoundsLike = None  # likewise
+    # Where these are not given, they are those of the settings file.
+    mask: MapLike | None = None
+    mask_labels: MaskLabels = None  # which of the mask's labels count, if not all
+    target: ImageLike | None = None  # or "brain"
+    confounds: ConfoundsLike = None
+
     surface: MeshPaths | None = None  # the left and the right mesh
     settings: SettingsPath | SettingsFile = None
     options: Mapping[str, Any] = field(default_factory=dict)  # these override the file's
@@ -49,24 +57,35 @@ class Request:
     def clustering(self, method: str | None = None) -> Job:
         """Check all that can be checked without cleaning the data."""
         chosen, settings = self.choose(method)
-        return Job(self._inputs(settings), chosen, settings)
+        inputs = self._inputs(settings)
+        if inputs.target and not inputs.mask:
+            raise InputError("A target needs a mask: the region to divide by its connectivity.")
+        return Job(inputs, chosen, settings)
 
     def fitting(self, atlas: MapLike) -> Fitting:
-        """The atlas sets the number of clusters."""
+        """The atlas sets the number of clusters. One made by connectivity is fitted by it."""
         settings = self._checked(Settings, n_clusters=1)
         inputs, atlas = self._inputs(settings), load(atlas)
         self._require_fit(atlas, inputs.runs[0])
+        inputs = _with_target(inputs, inputs.target or _target_of(atlas), None)
+        if inputs.target and not inputs.mask:
+            inputs = replace(inputs, mask=_as_mask(atlas.values, atlas))
         return Fitting(inputs, atlas, settings)
 
     def inspecting(self, parcellation: Parcellation) -> Inputs:
-        """The inputs with the confounds that the map was made with, if these are its runs."""
+        """The inputs with the map's target, and with its confounds if these are its runs."""
         inputs, record = self._opened(), parcellation.record
         self._require_fit(parcellation, inputs.runs[0])
-        inputs = replace(inputs, others=[*inputs.others, *parcellation.as_input])
-        if inputs.confounds:
-            return inputs
-        tables = _own_confounds(parcellation.title, record, parcellation.confounds, inputs.runs)
-        return replace(inputs, confounds=tables)
+        inputs = _with_target(inputs, inputs.target or _target_of(parcellation), None)
+        tables = inputs.confounds or _own_confounds(
+            parcellation.title, record, parcellation.confounds, inputs.runs
+        )
+        return replace(
+            inputs,
+            confounds=tables,
+            region=record.provenance.region,
+            others=[*inputs.others, *parcellation.as_input],
+        )
 
     def choose(self, method: str | None = None) -> tuple[Method, Settings]:
         """The method and its settings: as given, else as in the file, else the defaults."""
@@ -84,31 +103,39 @@ class Request:
         return kind.checked(**{**stored, **self.options, **fixed})
 
     def _opened(self) -> Inputs:
-        inputs = Inputs.open(self.bold, self.mask, self.confounds, self.surface)
+        """All that was given in so many words."""
+        mask, region = self._mask()
+        inputs = Inputs.open(self.bold, mask, self.confounds, self.surface)
+        inputs = replace(inputs, region=region, target=self._target())
         # Only a file given by name is protected: a widget that took its settings from an open
         # map may save over that map, and over the mask and confounds that belong to it.
         if self.stored and self.stored is not self.settings:
             return replace(inputs, others=[self.stored.path, *self.stored.side_paths()])
         return inputs
 
+    def _mask(self) -> tuple[ImageLike | None, str | None]:
+        # As objects, numbers among names stay numbers.
+        wanted = np.array([] if self.mask_labels is None else self.mask_labels, object).ravel()
+        if wanted.size and self.mask is None:
+            raise InputError("Mask labels need a mask: the atlas to choose them from.")
+        if wanted.size and self.mask is not None:
+            return region_of(load(self.mask), wanted.tolist())
+        if isinstance(self.mask, Parcellation):
+            return _as_mask(self.mask.values, self.mask), None
+        return self.mask, None
+
+    def _target(self) -> Target:
+        if isinstance(self.target, str) and self.target == "brain":
+            return "brain"
+        return None if self.target is None else open_image(self.target)
+
     def _inputs(self, settings: Cleaning) -> Inputs:
         inputs = self._opened()
-        found = inputs.companions(settings)
         if self.confounds_required:
-            inputs.require_confounds(found)
-        if (stored := self.stored) is None:
-            return inputs
-        name, record = stored.path.name, stored.record
-        if inputs.mask is None:
-            inputs = replace(inputs, mask=_portable_mask(stored, inputs.runs))
-        if inputs.confounds or not record.confounds_files:
-            return inputs
-        tables = _own_confounds(name, record, stored.stored_confounds(), inputs.runs)
-        if not tables and not all(files.confounds for files in found):
-            raise InputError(
-                f"{name} was saved with the confounds of other runs; give the confounds of these."
-            )
-        return replace(inputs, confounds=[replace(table, path=None) for table in tables])
+            inputs.require_confounds(inputs.companions(settings))
+        if self.stored:
+            inputs = _completed(inputs, self.stored, settings)
+        return _with_target(inputs, inputs.target, settings.mask_threshold)
 
     def _require_fit(self, parcellation: Parcellation, run: BrainImage) -> None:
         title, geometry = parcellation.title, parcellation.geometry
@@ -123,18 +150,60 @@ class Request:
         require_in_brain(title, inside, run)
 
 
-def _portable_mask(stored: SettingsFile, runs: Sequence[BrainImage]) -> BrainImage | None:
+def _completed(inputs: Inputs, stored: SettingsFile, settings: Cleaning) -> Inputs:
+    """Add what the settings were used with, where nothing else is given."""
+    name, record, runs = stored.path.name, stored.record, inputs.runs
+    if inputs.mask is None and (mask := stored.stored_mask()):
+        mask = _portable("mask", mask, stored, runs)
+        inputs = replace(inputs, mask=mask, region=record.provenance.region)
+    if inputs.target is None and (target := stored.stored_target()):
+        if isinstance(target, BrainImage):
+            target = _portable("target", target, stored, runs)
+        inputs = replace(inputs, target=target)
+    if inputs.confounds or not record.confounds_files:
+        return inputs
+    tables = _own_confounds(name, record, stored.stored_confounds(), runs)
+    if not tables and not all(files.confounds for files in inputs.companions(settings)):
+        raise InputError(
+            f"{name} was saved with the confounds of other runs; give the confounds of these."
+        )
+    return replace(inputs, confounds=[replace(table, path=None) for table in tables])
+
+
+def _portable(
+    role: str, image: BrainImage, stored: SettingsFile, runs: Sequence[BrainImage]
+) -> BrainImage:
     """A mask in one person's own space serves only the runs that it was saved with."""
-    if (mask := stored.stored_mask()) is None:
-        return None
-    run, space = runs[0], mask.geometry.space
-    portable = space.family != "native" and (space.family or mask.geometry.same_as(run.geometry))
+    run, space = runs[0], image.geometry.space
+    portable = space.family != "native" and (space.family or image.geometry.same_as(run.geometry))
     if not portable and all(stored.record.position_of(each) is None for each in runs):
         raise InputError(
-            f"{stored.path.name} was saved with a mask in {space}, "
-            f"which may not fit {run.name}; give a mask."
+            f"{stored.path.name} was saved with a {role} in {space}, "
+            f"which may not fit {run.name}; give a {role}."
         )
-    mask.paths = []
+    image.paths = []
+    return image
+
+
+def _with_target(inputs: Inputs, target: Target, threshold: float | None) -> Inputs:
+    if isinstance(target, BrainImage):
+        target = target_on(inputs.runs[0], target, threshold)
+    return replace(inputs, target=target)
+
+
+def _target_of(parcellation: Parcellation) -> Target:
+    if parcellation.record.target != "mask":
+        return parcellation.record.target
+    if parcellation.target_mask is None:
+        raise InputError(
+            f"The target saved with {parcellation.title} is missing or was changed; give a target."
+        )
+    return _as_mask(parcellation.target_mask, parcellation)
+
+
+def _as_mask(values: np.ndarray, source: Parcellation) -> BrainImage:
+    mask = MatrixImage.of((values > 0).astype(np.uint8), source.geometry, source.title)
+    mask.paths = source.as_input
     return mask
 
 

@@ -40,6 +40,7 @@ class LabelMap:
     columns: dict[str, dict[int, str]] = field(default_factory=dict, repr=False)
     agreement_values: np.ndarray | None = field(default=None, repr=False)
     mask: np.ndarray | None = field(default=None, repr=False)  # one that the user gave
+    target_mask: np.ndarray | None = field(default=None, repr=False)  # likewise
     confounds: list[Table] = field(default_factory=list, repr=False)  # likewise
     inputs: list[Path] = field(default_factory=list, repr=False)  # never to be overwritten
     path: Path | None = field(default=None, repr=False)  # that it was opened from

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -31,6 +31,7 @@ class Provenance(BaseModel):
     device: str | None = None  # that DMoN was trained on
     sweeps: int | None = None  # of a consensus search
     converged: bool | None = None
+    region: str | None = None  # the labels of an atlas that were the mask
     maps: list[str] = []  # the names of those that a group map combines
     weights: list[float] = []
     atlas: str | None = None  # the checksum of the one that an individual map was fitted from
@@ -72,6 +73,8 @@ class Record(BaseModel):
     coordinate_space: Space = Space()  # pybids takes a key named `space` for the entity
     runs: list[RunReport] = []
     mask_source: str = ""
+    # What the connectivity was with, for a map of a region by its connectivity.
+    target: Literal["brain", "mask"] | None = None
     left_out: dict[str, int] = {}
     provenance: Provenance = Provenance()
     figures: dict[str, float | None] = {}  # scores of the labels as the method made them
@@ -84,6 +87,7 @@ class Record(BaseModel):
     labels_checksum: str | None = None  # None in a file of settings alone
     batch: BatchStamp | None = None
     mask_file: SideFile | None = None
+    target_file: SideFile | None = None
     agreement_file: SideFile | None = None
     confounds_files: list[SideFile] = []  # one for each run
 

@@ -101,8 +101,8 @@ def replaceable_side_files(
     earlier = _earlier_record(sidecar)
     ours = SideFiles(sidecar, earlier).paths() if earlier else []
     ours = [path for path in ours if path.name.startswith(f"{sidecar.stem}_")]
-    entries = [record.mask_file]
-    if earlier:  # without one, only a mask has a name that a user would choose too
+    entries = [record.mask_file, record.target_file]
+    if earlier:  # without one, only the masks have names that a user would choose too
         entries += [record.agreement_file, *record.confounds_files]
     for entry in filter(None, entries):
         path = sidecar.with_name(entry.name)
@@ -133,16 +133,18 @@ def _with_side_files(parcellation: LabelMap, path: Path) -> tuple[Record, dict[P
     geometry, sidecar = parcellation.geometry, beside(path, ".json")
     record = parcellation.record.model_copy()
     record.labels_checksum, record.coordinate_space = parcellation.checksum, geometry.space
-    record.mask_file = record.agreement_file = None
     files: dict[Path, Writer] = {}
-    if parcellation.mask is not None:
-        inside = parcellation.mask.astype(np.uint8)
-        record.mask_file, written = side_image(sidecar, "mask", inside, geometry)
-        files |= written
-    if parcellation.agreement_values is not None:
-        shares = parcellation.agreement_values
-        record.agreement_file, written = side_image(sidecar, "agreement", shares, geometry)
-        files |= written
+
+    def add(role: str, values: np.ndarray | None, dtype: type) -> SideFile | None:
+        if values is None:
+            return None
+        entry, written = side_image(sidecar, role, values.astype(dtype), geometry)
+        files.update(written)
+        return entry
+
+    record.mask_file = add("mask", parcellation.mask, np.uint8)
+    record.target_file = add("target", parcellation.target_mask, np.uint8)
+    record.agreement_file = add("agreement", parcellation.agreement_values, np.float32)
     # Tables that were missing when the map was opened stay listed, so that they are asked for.
     record.confounds_files = [
         entry.model_copy(update={"checksum": entry.checksum or "lost"})

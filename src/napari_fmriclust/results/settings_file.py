@@ -16,8 +16,9 @@ from ..io.text import read_json, write_json
 from ..io.writing import Writer, check_targets, write_together
 from ..methods import METHODS
 from ..settings import Options, Settings
+from ..signals.inputs import Target
 from ..signals.masking import read_mask
-from .record import Record, read_record
+from .record import Record, SideFile, read_record
 from .saving import replaceable_side_files, side_image
 from .side_files import SideFiles
 
@@ -32,7 +33,10 @@ class SettingsFile:
         record = read_record(path)
         if record is None:
             values = read_json(path)
-            record = Record(method=str(values.pop("method", None) or "") or None, settings=values)
+            record = Record(method=str(values.pop("method", None) or "") or None)
+            if values.get("target") == "brain":
+                record.target = values.pop("target")
+            record.settings = values
         return cls(path.absolute(), record)
 
     def values_for(self, kind: type[Options]) -> dict[str, Any]:
@@ -49,6 +53,15 @@ class SettingsFile:
             )
         return mask
 
+    def stored_target(self) -> Target:
+        if self.record.target != "mask":
+            return self.record.target
+        if target := SideFiles(self.path, self.record).image(self.record.target_file):
+            return target
+        raise InputError(
+            f"The target saved with {self.path.name} is missing or was changed; give a target."
+        )
+
     def stored_confounds(self) -> list[Table]:
         return SideFiles(self.path, self.record).confounds()
 
@@ -58,25 +71,42 @@ class SettingsFile:
     def without_mask(self) -> SettingsFile:
         return replace(self, record=self.record.model_copy(update={"mask_file": None}))
 
+    def without_target(self) -> SettingsFile:
+        cleared = {"target": None, "target_file": None}
+        return replace(self, record=self.record.model_copy(update=cleared))
+
     def without_confounds(self) -> SettingsFile:
         return replace(self, record=self.record.model_copy(update={"confounds_files": []}))
 
 
 def save_settings(
-    path: Path, method: str, settings: Settings, mask: BrainImage | None = None
+    path: Path,
+    method: str,
+    settings: Settings,
+    mask: BrainImage | None = None,
+    target: Target = None,
 ) -> None:
-    """Write settings for later runs, with the mask beside them. Replaces only earlier settings."""
+    """Write settings for later runs, with the masks beside them. Replaces only earlier settings."""
     earlier = read_record(path)
     record = Record(method=method, settings=settings.model_dump(), seed=settings.seed)
     files: dict[Path, Writer] = {}
+
+    def add(role: str, image: BrainImage) -> SideFile:
+        inside = read_mask(image, image.geometry, settings.mask_threshold).astype(np.uint8)
+        entry, written = side_image(path, role, inside, image.geometry)
+        files.update(written)
+        return entry
+
     if mask:
-        inside = read_mask(mask, mask.geometry, settings.mask_threshold).astype(np.uint8)
-        record.mask_file, files = side_image(path, "mask", inside, mask.geometry)
-        record.coordinate_space = mask.geometry.space
+        record.mask_file, record.coordinate_space = add("mask", mask), mask.geometry.space
+    if isinstance(target, BrainImage):
+        record.target, record.target_file = "mask", add("target", target)
+    elif target:
+        record.target = target
     keys = {"format_version", "package", "version", *record.model_fields_set}
     files[path] = partial(write_json, content=record.model_dump(mode="json", include=keys))
     overwrite = earlier is not None and earlier.labels_checksum is None
     check_targets(files, [], overwrite)
-    if mask:
-        replaceable_side_files(path, record, mask.geometry, [])
+    if isinstance(image := mask or target, BrainImage):
+        replaceable_side_files(path, record, image.geometry, [])
     write_together(files, overwrite=overwrite)

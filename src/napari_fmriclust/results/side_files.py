@@ -1,4 +1,4 @@
-"""The mask, agreement map and confounds that are saved beside a record, and how they are known."""
+"""The masks, agreement map and confounds saved beside a record, and how they are known."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..io.reading import open_image, open_runs
 from ..io.tables import Table, read_table
 from .record import Record, SideFile, read_record
 
-_ROLE = re.compile(r"_(mask|agreement|confounds\d+)(\.[a-z]+)+$")
+_ROLE = re.compile(r"_(mask|target|agreement|confounds\d+)(\.[a-z]+)+$")
 
 
 def beside(image: Path, ending: str) -> Path:
@@ -90,5 +90,11 @@ class SideFiles:
         return tables
 
     def paths(self) -> list[Path]:
-        entries = self.record.mask_file, self.record.agreement_file, *self.record.confounds_files
+        record = self.record
+        entries = (
+            record.mask_file,
+            record.target_file,
+            record.agreement_file,
+            *record.confounds_files,
+        )
         return [path for entry in entries if entry and (path := self.find(entry))]

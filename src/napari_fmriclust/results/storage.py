@@ -144,6 +144,7 @@ def _with_record(plain: Parcellation, files: SideFiles) -> Parcellation:
         record=record,
         agreement_values=stored(record.agreement_file),
         mask=stored(record.mask_file),
+        target_mask=stored(record.target_file),
         confounds=files.confounds(),
     )
 

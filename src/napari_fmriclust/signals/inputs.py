@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import cast
+from typing import Literal, cast
 
 from ..errors import InputError
 from ..geometry.matching import require_same_items
@@ -17,6 +17,8 @@ from ..io.reading import ImageLike, open_image, open_runs
 from ..io.tables import ConfoundsLike, Table, as_table
 from ..settings import Cleaning
 
+Target = BrainImage | Literal["brain"] | None
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -25,6 +27,10 @@ class Inputs:
     runs: Sequence[BrainImage]
     mask: BrainImage | None = None
     confounds: Sequence[Table] = field(default_factory=list)
+    region: str | None = None  # what the mask is, where it was chosen from an atlas
+    # With a target, the mask's items are clustered by their connectivity with it. An image is 0/1
+    # and on the runs' geometry.
+    target: Target = None
     others: Sequence[Path] = ()  # further files that were read, such as the settings
 
     @classmethod
@@ -58,7 +64,11 @@ class Inputs:
     def paths(self) -> list[Path]:
         """Every file that these inputs may be read from."""
         found = [astuple(files) for files in self.companions(Cleaning())]
-        images = [image.paths for image in (*self.runs, self.mask) if image]
+        images = [
+            image.paths
+            for image in (*self.runs, self.mask, self.target)
+            if isinstance(image, BrainImage)
+        ]
         tables = [table.path for table in self.confounds]
         return [
             path for path in chain(*images, tables, self.others, *found) if isinstance(path, Path)

@@ -1,0 +1,62 @@
+"""A region chosen from an atlas, and the target by whose connectivity it is divided."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from operator import index
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.matching import require_same_space
+from ..io.image import BrainImage, MatrixImage
+from ..results.parcellation import Parcellation
+from ..signals.masking import read_mask, require_in_brain
+
+_MOST_LISTED = 6
+
+
+def region_of(atlas: Parcellation, wanted: Sequence[int | str]) -> tuple[BrainImage, str]:
+    """A mask of the labels with these numbers or names, and what to call it."""
+    present = atlas.numbers
+    labels = sorted({label for each in wanted for label in _labels_of(each, atlas, present)})
+    mask = MatrixImage.of(
+        np.isin(atlas.values, labels).astype(np.uint8), atlas.geometry, atlas.title
+    )
+    mask.paths = atlas.as_input
+    listed = [f"{at} ({atlas.names[at]})" if at in atlas.names else str(at) for at in labels]
+    if len(listed) > _MOST_LISTED:
+        listed = list(map(str, labels))
+    return mask, f"{'labels' if labels[1:] else 'label'} {', '.join(listed)} of {atlas.title}"
+
+
+def _labels_of(wanted: int | str, atlas: Parcellation, present: list[int]) -> list[int]:
+    if isinstance(wanted, str) and not wanted.strip().isdecimal():
+        names = {label: atlas.name_of(label) for label in present}
+        if found := [at for at in present if names[at].casefold() == wanted.strip().casefold()]:
+            return found
+        like = get_close_matches(wanted, names.values(), 1) if atlas.names else []
+        hint = f"did you mean {like[0]}?" if like else "give its number."
+        raise InputError(f"{atlas.title} has no label named {wanted}; {hint}")
+    try:
+        label = int(wanted) if isinstance(wanted, str) else index(wanted)
+    except TypeError:
+        raise InputError(f"A mask's label is a whole number or a name, unlike {wanted}.") from None
+    if label not in present:
+        raise InputError(f"{atlas.title} has no label {label}.")
+    return [label]
+
+
+def target_on(run: BrainImage, target: BrainImage, threshold: float | None) -> BrainImage:
+    """The target as a 0/1 image of the run's own items."""
+    name = f"The target {target.name}"
+    require_same_space(name, target.geometry, run.name, run.geometry)
+    inside = read_mask(target, run.geometry, threshold)
+    if not inside.any():
+        raise InputError(f"{name} leaves none of the {run.geometry.noun} of {run.name}.")
+    if not target.geometry.same_as(run.geometry):
+        require_in_brain(name, inside, run)
+    image = MatrixImage.of(inside.astype(np.uint8), run.geometry, target.name)
+    image.paths = target.paths
+    return image
