@@ -26,6 +26,7 @@ from .labelmap import LabelMap
 from .record import Record, SideFile, read_record
 from .side_files import SideFiles, beside, checksum, checksum_of_file
 
+_MAP_ENDING = re.compile(r"(?<!\.dtseries)\.nii(\.gz)?$|\.label\.gii$", re.I)
 # The columns of the TSV beyond BIDS's own. They are measured afresh at each save.
 MEASURED_COLUMNS = {
     "size": {"Description": "The number of voxels or vertices."},
@@ -45,7 +46,11 @@ def check_output(
 ) -> None:
     """Refuse a name under which a map cannot, or must not, be saved."""
     images, sidecar, inputs = output_paths(path, geometry), beside(path, ".json"), list(inputs)
-    protected = [*inputs, *(beside(source, end) for source in inputs for end in (".json", ".tsv"))]
+    earlier = _earlier_record(sidecar)
+    is_map = earlier.labels_checksum if earlier else any(map(os.path.lexists, images))
+    # rest.json is not the sidecar of rest.dtseries.nii once it is the record of rest.dlabel.nii.
+    owners = [at for at in inputs if not (earlier and is_map) or _MAP_ENDING.search(at.name)]
+    protected = [*inputs, *(beside(source, end) for source in owners for end in (".json", ".tsv"))]
     check_targets([*images, beside(path, ".tsv"), sidecar, *others], protected, overwrite)
     hemispheres = [] if path in images else [hemisphere_path(path, side) for side in SIDE_NAMES]
     for other in hemispheres:
@@ -54,8 +59,6 @@ def check_output(
                 f"{other.name} would be taken for this map's too; choose another name."
             )
     # Overwriting replaces an earlier map, and nothing else that happens to share its name.
-    earlier = _earlier_record(sidecar)
-    is_map = earlier.labels_checksum if earlier else any(map(os.path.lexists, images))
     for file in [] if is_map else [sidecar, beside(path, ".tsv")]:
         if file.exists():
             raise InputError(f"{file.name} is not part of a map; choose another name.")
