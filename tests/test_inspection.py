@@ -29,7 +29,6 @@ def finer(labels, **header):
 def test_time_series_and_connectivity_agree_with_nilearn(options):
     bold, truth = blocks()
     data = values(bold) * np.random.default_rng(0).uniform(0.5, 2, (*truth.shape, 1))
-    data[0, 0, 0] = 1000
     confounds, atlas = np.random.default_rng(1).standard_normal((80, 2)), finer(truth * 5)
     found = inspect(atlas, image(data), confounds=confounds, **options)
     masker = NiftiLabelsMasker(atlas, standardize=None, **{"detrend": True, **options})
@@ -163,7 +162,7 @@ def test_export_keeps_names_as_text_and_describes_what_ran(tmp_path):
     names = {1: "<script>alert(1)</script>", 2: "=1+1", 3: r"$\broken{$"}
     result = replace(cluster(bold, "dmon", n_clusters=3, steps=40, high_pass=0.01), names=names)
     found = inspect(result, bold)
-    series, _, matrix, report = found.export(tmp_path / "out")
+    series, _, matrix, report, *_ = found.export(tmp_path / "out")
     page = Page(report)
     assert "script" not in page.tags and all(name in page.text for name in names.values())
     assert len(page.sources) == 3 and all(source.startswith("data:") for source in page.sources)

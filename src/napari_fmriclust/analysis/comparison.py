@@ -2,102 +2,147 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, UnknownSpace
+from ..errors import InputError
 from ..geometry.matching import require_same_space
-from ..memory import require_memory
+from ..geometry.space import require_known_spaces
+from ..results.labelmap import unused_labels
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike, load
+from .overlap import Match, Overlap
+
+# A cluster that lies more than this outside an atlas is not named after it.
+_MOST_OUTSIDE = 0.75
+# A map with over this many times the other's clusters holds parcels of them.
+_FINER = 1.5
 
 
-class Overlap:
-    """The contingency table of two label vectors, over the items that both label (from 0)."""
-
-    def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
-        both = (first >= 0) & (second >= 0)
-        self.rows, row = np.unique(first[both], return_inverse=True)
-        self.columns, column = np.unique(second[both], return_inverse=True)
-        shape = len(self.rows), len(self.columns)
-        require_memory(40.0 * shape[0] * shape[1], "Comparing so many clusters")
-        cells = np.bincount(row * shape[1] + column, minlength=shape[0] * shape[1])
-        self.counts = cells.reshape(shape).astype(float)
-
-    def ari(self) -> float:
-        def pairs(counts: np.ndarray) -> float:
-            return float((counts * (counts - 1)).sum())
-
-        first, second = pairs(self.counts.sum(axis=1)), pairs(self.counts.sum(axis=0))
-        expected = first * second / max(pairs(self.counts.sum()), 1)
-        room = (first + second) / 2 - expected
-        return (pairs(self.counts) - expected) / room if room > 0 else 1.0
-
-    def nmi(self) -> float:
-        """Normalised by the geometric mean, as in the consensus search."""
-
-        def entropy(counts: np.ndarray) -> float:
-            shares = counts[counts > 0] / counts.sum()
-            return float(-(shares * np.log(shares)).sum())
-
-        if 1 in self.counts.shape:
-            return float(self.counts.size == 1)
-        first, second = entropy(self.counts.sum(axis=1)), entropy(self.counts.sum(axis=0))
-        return (first + second - entropy(self.counts)) / (first * second) ** 0.5
-
-    def dice(self) -> np.ndarray:
-        return 2 * self.counts / (self.counts.sum(axis=1)[:, None] + self.counts.sum(axis=0))
-
-    def best(self) -> dict[int, Match]:
-        """For each label of the first, that of the second with the highest Dice."""
-        dice = self.dice()
-        matches = map(Match, self.columns[dice.argmax(axis=1)].tolist(), dice.max(axis=1).tolist())
-        return dict(zip(self.rows.tolist(), matches, strict=True))
-
-
-class Match(NamedTuple):
+class Share(NamedTuple):
     label: int
-    dice: float
+    share: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
-    """All figures are over the voxels that both maps label."""
+    """How two maps agree, over the items that both label.
 
-    ari: float
-    nmi: float
-    matches: dict[int, Match]  # each cluster's best match in the other map
+    Attributes
+    ----------
+    ari, nmi : float
+    matches : dict
+        For each label of the first map, the second's `label` with the highest `dice`.
+    shares : dict
+        For each label of the first map, the second's `label` that holds most of it, and the
+        `share` of all its items that this holds.
+    overlap : Overlap
+        The `counts` of common items, with the first map's labels as `rows` and the second's
+        as `columns`.
+    """
+
     first: Parcellation
     second: Parcellation
-    overlap: Overlap
+    resampled: np.ndarray = field(repr=False)  # the second's labels at the first's items
+    overlap: Overlap = field(repr=False)
+
+    @property
+    def ari(self) -> float:
+        return self.overlap.ari()
+
+    @property
+    def nmi(self) -> float:
+        return self.overlap.nmi()
+
+    @cached_property
+    def matches(self) -> dict[int, Match]:
+        return self.overlap.best()
+
+    @cached_property
+    def shares(self) -> dict[int, Share]:
+        overlap = self.overlap
+        labels = overlap.columns[overlap.counts.argmax(axis=1)]
+        shares = overlap.counts.max(axis=1) / self._sizes
+        found = map(Share, labels.tolist(), shares.tolist())
+        return dict(zip(overlap.rows.tolist(), found, strict=True))
+
+    @cached_property
+    def partners(self) -> dict[int, int]:
+        """The one-to-one pairs of the first's labels and the second's with the highest Dice."""
+        from scipy.optimize import linear_sum_assignment
+
+        dice, rows, columns = self.overlap.dice(), self.overlap.rows, self.overlap.columns
+        pairs = zip(*linear_sum_assignment(dice, maximize=True), strict=True)
+        return {int(rows[a]): int(columns[b]) for a, b in pairs if dice[a, b]}
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        labels, sizes = np.unique(self.first.values[self.first.values > 0], return_counts=True)
+        return sizes[np.searchsorted(labels, self.overlap.rows)]
+
+    def differences(self) -> np.ndarray:
+        """A flat vector of the first map's labels where the maps disagree, and zero elsewhere.
+
+        Clusters are matched one to one, unless one map's are parcels of the other's.
+        """
+        overlap, own = self.overlap, self.first.values
+        rows, columns = overlap.counts.shape
+        agree = np.zeros((rows, columns), bool)
+        if rows > _FINER * columns:
+            agree[np.arange(rows), overlap.counts.argmax(axis=1)] = True
+        elif columns > _FINER * rows:
+            agree[overlap.counts.argmax(axis=0), np.arange(columns)] = True
+        else:
+            agree[overlap.cells(list(self.partners), list(self.partners.values()))] = True
+        both = (own > 0) & (self.resampled > 0)
+        both[both] = ~agree[overlap.cells(own[both], self.resampled[both])]
+        return np.where(both, own, 0)
+
+    def difference_map(self) -> Parcellation:
+        """The first map's clusters, only where the second disagrees."""
+        first = self.first
+        return Parcellation(
+            self.differences(),
+            first.geometry,
+            names=first.names,
+            colors=first.colors,
+            inputs=[*first.as_input, *self.second.as_input],
+        )
 
     def named(self) -> Parcellation:
-        """The first map, with each cluster named after its best match."""
+        """The first map, with each cluster named after that of the second which holds most of it.
+
+        A cluster that lies almost wholly outside the second map keeps its name.
+        """
+        outside = 1 - self.overlap.counts.sum(axis=1) / self._sizes
         names = {
-            label: self.second.names.get(match.label)
-            or f"{_short(self.second.title)} {match.label}"
-            for label, match in self.matches.items()
+            label: self._second_name(host.label)
+            for (label, host), share in zip(self.shares.items(), outside, strict=True)
+            if share <= _MOST_OUTSIDE
         }
-        return replace(self.first, names=self.first.names | names)
+        return replace(self.first, names=self.first.names | names, inputs=self._inputs)
+
+    @property
+    def _inputs(self) -> list[Path]:
+        return [*self.first.inputs, *self.second.as_input]
+
+    def _second_name(self, label: int) -> str:
+        return self.second.names.get(label) or f"{_short(self.second.title)} {label}"
 
     def renumbered(self) -> Parcellation:
         """The first map with the second's numbers and colours, matched one to one.
 
         Clusters without a partner get numbers above all of the second map's.
         """
-        from scipy.optimize import linear_sum_assignment
-
-        first, dice = self.first, self.overlap.dice()
-        pairs = zip(*linear_sum_assignment(dice, maximize=True), strict=True)
-        new = {
-            int(self.overlap.rows[a]): int(self.overlap.columns[b]) for a, b in pairs if dice[a, b]
-        }
+        first, new = self.first, dict(self.partners)
         colors = {label: self.second.color_of(label) for label in new.values()}
         old, index = np.unique(first.values, return_inverse=True)
         spare = [label for label in old.tolist() if label and label not in new]
-        new |= {label: int(self.second.values.max()) + at for at, label in enumerate(spare, 1)}
+        new |= zip(spare, unused_labels(self.second.numbers, len(spare)), strict=True)
         labels = np.array([new.get(label, 0) for label in old.tolist()], np.int32)[index]
         splits = [(new[parent], new[child]) for parent, child in first.record.splits]
         names = {
@@ -105,8 +150,19 @@ class Comparison:
             for label, name in first.names.items()
             if label in new and name != f"cluster {label}"
         }
-        record = first.record.model_copy(update={"splits": splits})
-        return replace(first, values=labels, names=names, colors=colors, record=record)
+        columns = {
+            header: {new[label]: text for label, text in entries.items() if label in new}
+            for header, entries in first.columns.items()
+        }
+        return replace(
+            first,
+            values=labels,
+            names=names,
+            colors=colors,
+            columns=columns,
+            inputs=self._inputs,
+            record=first.record.model_copy(update={"splits": splits}),
+        )
 
     def __str__(self) -> str:
         return f"ARI {self.ari:.3f}, NMI {self.nmi:.3f}"
@@ -115,24 +171,35 @@ class Comparison:
 def compare(first: MapLike, second: MapLike, *, same_space: bool = False) -> Comparison:
     """Compare two maps, or a map and an atlas, on the first one's grid.
 
-    Maps known to be in different spaces are refused. Where the grids differ and a space is
-    not known, `same_space` must vouch that they are one.
+    Parameters
+    ----------
+    first, second : Parcellation, path or image
+        Maps known to be in different spaces are refused.
+    same_space : bool
+        Vouch that maps on other grids, of unknown space, are in one space.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> compare("networks_dseg.nii.gz", fetch_atlas("yeo7")).named().names  # doctest: +SKIP
+    {1: 'Default', 2: 'Visual', 3: 'Somatomotor'}
     """
     first, second = load(first), load(second)
-    same_voxels = first.geometry.same_as(second.geometry)
     require_same_space(first.title, first.geometry, second.title, second.geometry)
-    for each in first, second:
-        if each.geometry.space.family is None and not (same_space or same_voxels):
-            raise UnknownSpace(
-                f"The space of {each.title} is not known; confirm that {first.title} and "
-                f"{second.title} are in the same space."
-            )
+    if not (same_space or first.geometry.same_as(second.geometry)):
+        other = "the other map" if second.title == first.title else second.title
+        require_known_spaces({first.title: first.geometry.space, other: second.geometry.space})
     theirs = second.geometry.resample(second.values, first.geometry)
     both = (first.values > 0) & (theirs > 0)
     if not both.any():
-        raise InputError(f"{first.title} and {second.title} have no labelled voxel in common.")
+        raise InputError(
+            f"{first.title} and {second.title} have no labelled {first.geometry.noun} in common."
+        )
     overlap = Overlap(first.values[both], theirs[both])
-    return Comparison(overlap.ari(), overlap.nmi(), overlap.best(), first, second, overlap)
+    return Comparison(first, second, theirs, overlap)
 
 
 def _short(title: str) -> str:

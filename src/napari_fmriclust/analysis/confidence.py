@@ -8,6 +8,13 @@ from scipy.special import ndtr
 from ..progress import Progress, silent
 from ..results.scores import ClusterSums
 from ..signals.components import block_length
+from .measuring import MeasuredMap
+
+
+def confidence_map(measured: MeasuredMap, progress: Progress = silent) -> np.ndarray:
+    """`confidence` as a flat vector of the runs' geometry."""
+    measured.require_two_clusters()
+    return measured.series.domain.scatter(confidence(measured.scores, progress))
 
 
 def confidence(scores: ClusterSums, progress: Progress = silent) -> np.ndarray:

@@ -2,143 +2,246 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from ..algorithms.borders import nearest_mean
 from ..algorithms.labels import cluster_means, number_by_appearance
+from ..errors import InputError
+from ..methods import METHODS
 from ..methods.applying import apply_method
 from ..methods.base import Method
-from ..progress import Progress, as_step, silent
+from ..parallel import one_blas_thread
+from ..progress import Progress, renamed, silent
 from ..results.scores import ClusterSums
-from ..settings import Settings
-from ..signals.noise import NoiseModel
-from ..signals.series import Series
-from .comparison import Overlap
+from ..settings import MAX_CLUSTERS, Settings
+from .boundaries import BinnedPairs
 from .confidence import confidence
+from .measuring import MeasuredMap
+from .overlap import Overlap
+from .replication import MODULARITY, Baseline, Halves, NoiseDraws, Verdict, with_count
 
-# Shares of the way from noise's split-half ARI to 1.
-_RELIABLE, _WEAK = 0.4, 0.1
+# A map's borders must be at least this share as sharp as those that the halves find.
+_LEAST_SHARPNESS = 0.25
+_USUAL_NETWORKS = 7
 
 
 @dataclass(frozen=True)
 class Quality:
-    method: str  # that clustered the halves and the noise
-    fitted: bool  # whether the map was made from these frames
-    reliability: float  # ARI between the maps of the two halves
-    noise_reliability: float
-    cluster_reliability: np.ndarray  # Dice between each cluster's matches in the two halves
-    noise_cluster_reliability: float
-    confidence: float  # the mean over voxels
-    noise_confidence: float
-    homogeneity: float  # on frames that the map was not made from
-    geometric_homogeneity: float
+    """The verdict on a map's labels, and the figures behind it.
 
-    @property
-    def verdict(self) -> str:
-        excess = (self.reliability - self.noise_reliability) / max(1 - self.noise_reliability, 0.05)
-        return (
-            "reliable"
-            if excess >= _RELIABLE
-            else "weakly reliable"
-            if excess >= _WEAK
-            else "unreliable"
-        )
+    Attributes
+    ----------
+    verdict : {"reliable", "weakly reliable", "unreliable"}
+    reason : str
+        Why an unreliable map failed; empty for any other.
+    reliability, noise_reliability : float
+        The ARI between the maps of the two halves of the frames, or this map's ARI with them
+        if that is lower.
+    cluster_reliability : ndarray
+        Likewise for each cluster, by Dice.
+    confidence, noise_confidence : float
+        The mean chance that an item fits its own cluster best.
+    homogeneity, geometric_homogeneity, dcbc, geometric_dcbc : float
+        The fit of the map, and of as many compact clusters that know nothing of the signal.
+    held_out : bool
+        True for a map as its method made it, whose fit is that of each half's map on the other
+        half. Any other map is scored as it stands.
+    method : str
+        The method that clustered the halves.
+    """
+
+    verdict: Verdict
+    reason: str
+    method: str
+    held_out: bool
+    reliability: float
+    noise_reliability: float
+    cluster_reliability: np.ndarray
+    noise_cluster_reliability: float
+    confidence: float
+    noise_confidence: float
+    homogeneity: float
+    geometric_homogeneity: float
+    dcbc: float
+    geometric_dcbc: float
 
     @property
     def headline(self) -> str:
-        """A split-half test says nothing of an atlas itself, only of its grain on this run."""
-        subject = "The map is" if self.fitted else "Maps of as many clusters from this run are"
-        return f"{subject} {self.verdict}."
+        because = f": {self.reason}" if self.reason else ""
+        return f"The map is {self.verdict}{because}."
 
     def rows(self) -> list[tuple[str, float, str, float]]:
         """Each figure's name and value, then those of its baseline."""
         dice = float(np.nanmean(self.cluster_reliability))
+        homogeneity, dcbc = "Homogeneity as it stands", "DCBC as it stands"
+        if self.held_out:
+            homogeneity, dcbc = "Held-out homogeneity", "Held-out DCBC"
         return [
             ("Split-half ARI", self.reliability, "noise", self.noise_reliability),
             ("Split-half Dice", dice, "noise", self.noise_cluster_reliability),
             ("Mean confidence", self.confidence, "noise", self.noise_confidence),
-            ("Held-out homogeneity", self.homogeneity, "geometry", self.geometric_homogeneity),
+            (homogeneity, self.homogeneity, "geometry", self.geometric_homogeneity),
+            (dcbc, self.dcbc, "geometry", self.geometric_dcbc),
         ]
 
     def __str__(self) -> str:
         lines = [
-            f"{name} {value:.3f} ({other} {base:.3f})" for name, value, other, base in self.rows()
+            f"{name} {value:z.3f} ({other} {base:z.3f})" for name, value, other, base in self.rows()
         ]
         return "\n".join([self.headline, *lines])
 
 
-def assess(
-    scores: ClusterSums,
-    method: Method,
-    settings: Settings,
-    fitted: bool,
-    progress: Progress = silent,
-) -> Quality:
-    """Cluster both halves of the frames, and do the same to noise of the same smoothness.
+class _Test(NamedTuple):
+    """A map against the halves' maps, and those against noise's, at one number of clusters."""
 
-    A map that was `fitted` to these frames has none held out, so the halves' maps stand in for it.
-    """
-    series, labels = scores.series, scores.labels
+    verdict: Verdict
+    reason: str
+    reliability: float
+    baseline: Baseline
+    settings: Settings
+    maps: list[np.ndarray]
+    noise_maps: list[np.ndarray]
 
-    def clustered(part: Series, step: int) -> np.ndarray:
-        stage = "Clustering the halves" if step < 2 else "Clustering noise"
-        return apply_method(method, part, settings, as_step(progress, stage, step, 5)).labels
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return not self.reason, self.baseline.excess(self.reliability)
 
-    halves = series.halves()
-    maps = [clustered(half, step) for step, half in enumerate(halves)]
+
+@one_blas_thread()
+def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
+    """Cluster both halves of the frames, and noise likewise, and hold the map against them."""
+    measured.require_two_clusters()
+    series, labels, settings = measured.series, measured.scores.labels, measured.settings
+    pairs = BinnedPairs.of(series.domain)
+    halves = Halves(series, pairs, progress)
+    noise = NoiseDraws(series, settings.seed, progress)
+    method, attempts = _attempts(measured)
+    tests: list[_Test] = []
+    for attempt in attempts:
+        try:
+            tests.append(_test(labels, halves, noise, method, attempt, progress))
+        except InputError:  # such as more clusters than a small region can hold
+            if not tests:
+                raise
+        if tests[-1].verdict == "reliable":
+            break
+    test = max(tests, key=lambda each: each.rank)
+
+    scored = test.maps if measured.as_made else [labels] * 2
     geometric = geometric_map(series.domain.positions, settings.n_clusters, settings.seed, progress)
-    homogeneity = held_out_homogeneity(halves, maps if fitted else [labels] * 2)
-    geometric_homogeneity = held_out_homogeneity(halves, [geometric] * 2)
-    del halves
+    products = [pairs.products(half.values[:, pairs.items], progress) for half in halves.series]
 
-    noise = NoiseModel(series, progress).simulate(settings.seed, progress)
-    noise_labels = clustered(noise, 2)
-    noise_maps = [clustered(half, step) for step, half in enumerate(noise.halves(), 3)]
+    def dcbc(maps: Sequence[np.ndarray]) -> float:
+        return float(np.mean(list(map(pairs.dcbc, reversed(maps), products))))
+
+    noise_labels = apply_method(
+        MODULARITY,
+        noise.first,
+        noise.settings_like(settings),
+        renamed(progress, "Clustering noise"),
+    ).labels
+    noise_scores = ClusterSums(noise.first, noise_labels)
     return Quality(
-        method.name,
-        fitted,
-        Overlap(*maps).ari(),
-        Overlap(*noise_maps).ari(),
-        _cluster_reliability(labels, maps, len(scores.sizes)),
-        float(np.nanmean(_cluster_reliability(noise_labels, noise_maps, noise_labels.max() + 1))),
-        float(confidence(scores, progress)[labels >= 0].mean()),
-        float(confidence(ClusterSums(noise, noise_labels), progress)[noise_labels >= 0].mean()),
-        homogeneity,
-        geometric_homogeneity,
+        verdict=test.verdict,
+        reason=test.reason,
+        method=method.name,
+        held_out=measured.as_made,
+        reliability=test.reliability,
+        noise_reliability=test.baseline.ari,
+        cluster_reliability=_cluster_reliability(measured.scores, test.maps),
+        noise_cluster_reliability=float(
+            np.nanmean(_cluster_reliability(noise_scores, test.noise_maps))
+        ),
+        confidence=float(confidence(measured.scores, progress).mean()),
+        noise_confidence=float(confidence(noise_scores, progress)[noise_labels >= 0].mean()),
+        homogeneity=halves.homogeneity(scored),
+        geometric_homogeneity=halves.homogeneity([geometric] * 2),
+        dcbc=dcbc(scored),
+        geometric_dcbc=dcbc([geometric] * 2),
     )
 
 
-def held_out_homogeneity(halves: tuple[Series, Series], maps: list[np.ndarray]) -> float:
-    """Score each half's map on the other half."""
-    pairs = zip(halves, reversed(maps), strict=True)
-    return float(np.mean([ClusterSums(half, labels).homogeneity() for half, labels in pairs]))
+def _attempts(measured: MeasuredMap) -> tuple[Method, list[Settings]]:
+    """How to cluster the halves: as the map was made, or else at its count and at a finer one.
+
+    A map whose clusters are unions of true ones is true too, though no method would find it.
+    """
+    record, settings = measured.parcellation.record, measured.settings
+    count = settings.n_clusters
+    if measured.as_made:
+        # A consensus is of modularity's maps, and is no less stable than they are.
+        if record.method == "dmon":
+            return METHODS["dmon"], [settings]
+        return MODULARITY, [with_count(settings, count)]
+    made = record.settings.get("n_clusters")
+    finer = [made] if isinstance(made, int) else [min(2 * count, MAX_CLUSTERS), _USUAL_NETWORKS]
+    counts = sorted({max(count, each) for each in [count, *finer]})
+    return MODULARITY, [with_count(settings, each) for each in counts]
+
+
+def _test(
+    labels: np.ndarray,
+    halves: Halves,
+    noise: NoiseDraws,
+    method: Method,
+    settings: Settings,
+    progress: Progress,
+) -> _Test:
+    """The map may have been fitted to these frames, so it is only ever as good as the halves."""
+    maps = halves.cluster(settings, progress, method)
+    noise_maps = noise.cluster(settings, renamed(progress, "Clustering noise"))
+    trial, baseline = halves.trial(maps), noise.baseline(noise_maps)
+    agreement = np.mean(
+        [
+            max(Overlap(labels, each).ari() for each in (half, _pooled(half, labels)))
+            for half in maps
+        ]
+    )
+    reliability, borders = min(trial.ari, float(agreement)), halves.trial([labels] * 2).borders
+    verdict, reason = baseline.verdict(reliability, min(borders, trial.borders)), ""
+    if baseline.verdict(trial.ari, trial.borders) == "unreliable":
+        reason = "the halves of the frames agree no better than with noise or one shared signal"
+    elif verdict == "unreliable" or borders < _LEAST_SHARPNESS * trial.borders:
+        verdict, reason = "unreliable", "its borders are not those that the frames show"
+    return _Test(verdict, reason, reliability, baseline, settings, maps, noise_maps[0])
+
+
+def _pooled(finer: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each cluster of `finer` with the label that most of it has."""
+    overlap, lookup = Overlap(finer, labels), np.full(finer.max() + 2, -1)
+    lookup[overlap.rows] = overlap.columns[overlap.counts.argmax(axis=1)]
+    return lookup[finer]
 
 
 def geometric_map(
     positions: np.ndarray, count: int, seed: int, progress: Progress = silent
 ) -> np.ndarray:
-    """Compact clusters that know nothing of the signal: k-means of the voxels' positions."""
-    points = (positions - positions.mean(axis=0)).astype(np.float32)
-    means = np.random.default_rng(seed).choice(points, count, replace=False)
+    """Compact clusters that know nothing of the signal: k-means of the items' positions."""
+    random = np.random.default_rng(seed)
+    sample = random.permutation(positions)[: max(5000, 20 * count)]
+    means = sample[:count]
     for done in range(15):
         progress("Clustering by geometry alone", done / 15)
-        labels = number_by_appearance(nearest_mean(points, means))
-        means = cluster_means(points, labels)[0]
-    return labels
+        means = cluster_means(sample, number_by_appearance(KDTree(means).query(sample)[1]))[0]
+    return number_by_appearance(KDTree(means).query(positions)[1])
 
 
-def _cluster_reliability(labels: np.ndarray, maps: list[np.ndarray], count: int) -> np.ndarray:
+def _cluster_reliability(scores: ClusterSums, maps: list[np.ndarray]) -> np.ndarray:
     """The map saw both halves, so it picks the two clusters that are then compared.
 
     It can only lower their Dice: a speck inside a stable cluster has not been found again.
     """
+    labels = scores.labels
+    if maps[0].max() >= np.count_nonzero(scores.sizes):
+        maps = [_pooled(half, labels) for half in maps]
     first, second = (Overlap(labels, half).best() for half in maps)
     between = Overlap(*maps)
-    dice, reliability = between.dice(), np.full(count, np.nan)
+    dice, reliability = between.dice(), np.full(len(scores.sizes), np.nan)
     for label in first.keys() & second.keys():
-        row = np.searchsorted(between.rows, first[label].label)
-        column = np.searchsorted(between.columns, second[label].label)
-        reliability[label] = min(dice[row, column], max(first[label].dice, second[label].dice))
+        common = dice[between.cells(first[label].label, second[label].label)]
+        reliability[label] = min(common, max(first[label].dice, second[label].dice))
     return reliability

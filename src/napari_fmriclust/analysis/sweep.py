@@ -2,72 +2,135 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
 from ..errors import InputError
-from ..methods.applying import apply_method
-from ..methods.modularity import METHOD, ModularitySettings
-from ..progress import Progress, as_step, silent
+from ..parallel import in_parallel, one_blas_thread
+from ..progress import Progress, silent
 from ..settings import MAX_CLUSTERS, Settings
-from ..signals.series import Series
-from .comparison import Overlap
-from .quality import held_out_homogeneity
+from .boundaries import BinnedPairs
+from .measuring import MeasuredMap
+from .replication import Baseline, Halves, NoiseDraws, with_count
+
+_MOST_COUNTS = 100
+# Noise's curve is smooth, so it is measured at a few counts.
+_NOISE_COUNTS = 6
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """How well the two halves of the frames agree, for each number of clusters.
+
+    Attributes
+    ----------
+    counts : ndarray
+    reliability, noise_reliability : ndarray
+        The ARI between the maps of the two halves, of the runs and of noise as smooth.
+    fit : ndarray
+        The homogeneity of each half's map on the other half.
+    beats_noise : ndarray
+        Whether a map of that count would be at least weakly reliable.
+    suggested : int or None
+        None where no count beats noise.
+    """
+
     counts: np.ndarray
-    reliability: np.ndarray  # ARI between the maps of the two halves of the frames
-    fit: np.ndarray  # the homogeneity of each half's map on the other half
+    reliability: np.ndarray
+    noise_reliability: np.ndarray
+    fit: np.ndarray
+    beats_noise: np.ndarray
+    suggested: int | None
 
     @property
-    def suggested(self) -> int:
-        """Of the counts within 5% of the most reliable, the smallest that fits about the best."""
-        best = self.reliability.max()
-        reliable = self.reliability >= best - 0.05 * abs(best)
-        fitting = self.fit >= self.fit[reliable].max() - 0.01 * np.ptp(self.fit)
-        return int(self.counts[reliable & fitting].min())
+    def headline(self) -> str:
+        return f"Suggested: {self.suggested}" if self.suggested else "No count beats noise."
 
     def __str__(self) -> str:
-        rows = zip(self.counts, self.reliability, self.fit, strict=True)
-        lines = [f"{count:8d}  {ari:11.3f}  {fit:5.3f}" for count, ari, fit in rows]
-        return "\n".join(["clusters  reliability    fit", *lines, f"Suggested: {self.suggested}"])
+        rows = zip(self.counts, self.reliability, self.noise_reliability, self.fit, strict=True)
+        lines = ["{:8d}  {:z11.3f}  {:z5.3f}  {:z5.3f}".format(*row) for row in rows]
+        return "\n".join(["clusters  reliability  noise    fit", *lines, self.headline])
 
 
-def usual_counts(settings: Settings, n_voxels: int) -> list[int]:
+def usual_counts(settings: Settings, n_items: int) -> list[int]:
     counts = np.arange(2, 26)
     if settings.contiguous or settings.n_clusters > counts[-1]:
         counts = (settings.n_clusters * np.geomspace(1 / 4, 4, 13)).round().astype(int)
-    return np.unique(counts.clip(2, max(2, min(MAX_CLUSTERS, n_voxels // 10)))).tolist()
+    return np.unique(counts.clip(2, max(2, min(MAX_CLUSTERS, n_items // 10)))).tolist()
 
 
-def with_count(settings: Settings, count: int) -> ModularitySettings:
-    """A sweep always clusters by modularity, the quickest method."""
-    return ModularitySettings.taken_from({**dict(settings), "n_clusters": count})
+def checked_counts(counts: Iterable[int]) -> list[int]:
+    listed = list(counts) if isinstance(counts, Iterable) else []
+    if not listed or not all(
+        isinstance(count, Integral) and 1 <= count <= MAX_CLUSTERS for count in listed
+    ):
+        raise InputError(f"A sweep takes a range of whole numbers from 2 to {MAX_CLUSTERS}.")
+    chosen = sorted({int(count) for count in listed} - {1})
+    if not 1 <= len(chosen) <= _MOST_COUNTS:
+        raise InputError(f"A sweep takes from 1 to {_MOST_COUNTS} counts, each of 2 or more.")
+    return chosen
 
 
+@one_blas_thread()
 def sweep(
-    series: Series,
-    settings: Settings,
-    counts: Sequence[int] | None = None,
-    progress: Progress = silent,
+    measured: MeasuredMap, counts: Iterable[int] | None = None, progress: Progress = silent
 ) -> Sweep:
-    counts = sorted(set(counts or usual_counts(settings, series.n_voxels)))
-    halves, rows, refusal = series.halves(), [], InputError("A sweep needs counts of 2 or more.")
-    for index, count in enumerate(count for count in counts if count > 1):
-        step = as_step(progress, "Sweeping the number of clusters", index, len(counts))
+    """Cluster both halves by modularity at each count: by default 2 to 25, or around the map's."""
+    series, settings = measured.series, measured.settings
+    wanted = usual_counts(settings, series.n_voxels) if counts is None else checked_counts(counts)
+    halves = Halves(series, BinnedPairs.of(series.domain), progress)
+    refusals = []
+
+    def attempt(count: int, step: Progress) -> tuple[float, ...] | None:
         try:
-            maps = [
-                apply_method(METHOD, half, with_count(settings, count), step).labels
-                for half in halves
-            ]
+            maps = halves.cluster(with_count(settings, count), step)
         except InputError as error:  # such as fewer parcels than the mask has islands
-            refusal = error
-            continue
-        rows.append((count, Overlap(*maps).ari(), held_out_homogeneity(halves, maps)))
-    if not rows:
-        raise refusal
-    return Sweep(*map(np.array, zip(*rows, strict=True)))
+            refusals.append(error)
+            return None
+        trial = halves.trial(maps)
+        return count, trial.ari, trial.borders, halves.homogeneity(maps)
+
+    rows = in_parallel(attempt, wanted, progress, "Sweeping the number of clusters")
+    if not any(rows):
+        raise refusals[0]
+    done, reliability, borders, fit = map(np.array, zip(*filter(None, rows), strict=True))
+    baselines = _baselines(NoiseDraws(series, settings.seed, progress), settings, done, progress)
+    verdicts = map(Baseline.verdict, baselines, reliability, borders)
+    beats_noise = np.array([verdict != "unreliable" for verdict in verdicts])
+    excess = np.array(list(map(Baseline.excess, baselines, reliability)))
+    return Sweep(
+        counts=done,
+        reliability=reliability,
+        noise_reliability=np.array([baseline.ari for baseline in baselines]),
+        fit=fit,
+        beats_noise=beats_noise,
+        suggested=_suggestion(done[beats_noise], excess[beats_noise], fit[beats_noise]),
+    )
+
+
+def _baselines(
+    noise: NoiseDraws, settings: Settings, counts: np.ndarray, progress: Progress
+) -> list[Baseline]:
+    places = np.geomspace(1, len(counts), _NOISE_COUNTS).round().astype(int) - 1
+    some = np.unique(counts[places])
+    found = in_parallel(
+        lambda count, step: noise.baseline(noise.cluster(with_count(settings, count), step)),
+        some.tolist(),
+        progress,
+        "Clustering noise",
+    )
+    ari = np.interp(counts, some, [baseline.ari for baseline in found])
+    borders = np.interp(counts, some, [baseline.borders for baseline in found])
+    return list(map(Baseline, ari, borders))
+
+
+def _suggestion(counts: np.ndarray, excess: np.ndarray, fit: np.ndarray) -> int | None:
+    """Of the counts within 5% of the furthest above noise, the smallest that fits about best."""
+    if not counts.size:
+        return None
+    reliable = excess >= 0.95 * excess.max()
+    fitting = fit >= fit[reliable].max() - 0.01 * np.ptp(fit)
+    return int(counts[reliable & fitting].min())

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..analysis.comparison import Overlap
 from ..analysis.group import combine
+from ..analysis.overlap import Overlap
 from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.space import Space

@@ -10,11 +10,8 @@ from pathlib import Path
 
 import napari_fmriclust as library
 
-from ..errors import InputError
-from ..io.outputs import image_files
-from ..io.writing import Writer, check_targets, write_together
+from ..io.writing import Writer, write_together
 from ..pipeline.request import Request
-from ..progress import reporting
 from .options import given_settings
 from .output import announce, produce
 
@@ -56,75 +53,6 @@ def combine(arguments: Namespace) -> None:
         arguments.labels,
         lambda progress: library.combine(maps, arguments.weights, progress=progress, **options),
     )
-
-
-def _compare(arguments: Namespace, other: Path) -> library.Comparison:
-    return library.compare(
-        arguments.labels, library.load(other, arguments.names), same_space=arguments.same_space
-    )
-
-
-def _print_matches(comparison: library.Comparison) -> None:
-    print(comparison)
-    print("label  match   Dice  name")
-    for label, match in comparison.matches.items():
-        name = comparison.second.names.get(match.label, "")
-        print(f"{label:5d}  {match.label:5d}  {match.dice:5.3f}  {name}")
-
-
-def compare(arguments: Namespace) -> None:
-    if arguments.renumber and not arguments.output:
-        raise InputError("--renumber needs -o, the name under which to save the map.")
-    comparison = _compare(arguments, arguments.other)
-    _print_matches(comparison)
-    if arguments.output:
-        make = comparison.renumbered if arguments.renumber else comparison.named
-        inputs = [arguments.labels, *comparison.second.as_input]
-        produce(arguments, comparison.first.geometry, inputs, lambda _: make())
-
-
-def inspect(arguments: Namespace) -> None:
-    from ..figures.export import export_paths
-
-    prefix = arguments.output
-    confidence = prefix.with_name(f"{prefix.name}_confidence.nii.gz")
-    inputs = [
-        arguments.labels,
-        *arguments.bold,
-        *(arguments.confounds or []),
-        arguments.anatomy,
-        arguments.atlas,
-        arguments.names,
-    ]
-    targets = export_paths(prefix) + [confidence] * arguments.confidence
-    check_targets(targets, filter(None, inputs), arguments.overwrite)
-    labels = arguments.labels
-    if arguments.atlas:
-        comparison = _compare(arguments, arguments.atlas)
-        _print_matches(comparison)
-        labels = comparison.named()
-    with reporting(True) as progress:
-        inspection = library.inspect(
-            labels,
-            arguments.bold,
-            confounds=arguments.confounds,
-            surface=arguments.surface,
-            same_space=arguments.same_space,
-            progress=progress,
-            **given_settings(arguments),
-        )
-        if arguments.sweep:
-            inspection.sweep(progress=progress)
-        sure = inspection.confidence(progress) if arguments.confidence else None
-        inspection.export(
-            prefix, anatomy=arguments.anatomy, overwrite=arguments.overwrite, progress=progress
-        )
-        if sure is not None:
-            geometry = inspection.series.geometry
-            write_together(image_files(confidence, geometry.from_array(sure), geometry))
-    for findings in filter(None, (inspection.summary(), inspection.last_sweep, inspection.quality)):
-        print(findings)
-    announce(targets)
 
 
 def figure(arguments: Namespace) -> None:

@@ -10,7 +10,7 @@ from .. import __version__
 from ..figures.options import FigureSettings
 from ..methods import METHODS
 from ..methods.consensus import CombineSettings
-from ..settings import Cleaning, Settings
+from ..settings import Settings
 from .options import (
     add_confounds,
     add_mask_and_settings_file,
@@ -19,6 +19,7 @@ from .options import (
     add_settings,
     add_surface,
 )
+from .question_arguments import add_compare, add_edit, add_inspect
 
 
 class Parser(ArgumentParser):
@@ -57,33 +58,12 @@ def build_parser() -> Parser:
     add_same_space(individual)
     add_settings(individual, Settings, skipped=("n_clusters", "min_island", "seed"))
 
-    inspect = command("inspect", "Write a map's time series, connectivity and HTML report.")
-    inspect.add_argument("labels", type=Path, metavar="LABELS")
-    inspect.add_argument("bold", nargs="+", type=Path, metavar="BOLD")
-    add_output(inspect, "PREFIX", "What the names of the files start with.")
-    add_confounds(inspect)
-    add_surface(inspect)
-    inspect.add_argument("--anatomy", type=Path, metavar="IMG", help="The report's background.")
-    inspect.add_argument("--atlas", type=Path, metavar="IMG", help="Name the clusters after this.")
-    inspect.add_argument("--sweep", action="store_true", help="Also try other numbers of clusters.")
-    inspect.add_argument("--confidence", action="store_true", help="Also write the confidence map.")
-    add_settings(inspect, Cleaning, skipped=("mask_threshold",))
-
-    compare = command("compare", "Compare a map with another, or with an atlas.")
-    compare.add_argument("labels", type=Path, metavar="LABELS")
-    compare.add_argument("other", type=Path, metavar="OTHER")
-    add_output(compare, what="Save LABELS again, named after OTHER.", required=False)
-    compare.add_argument(
-        "--renumber", action="store_true", help="Save with OTHER's numbers and colours instead."
-    )
-    for each in inspect, compare:
-        each.add_argument(
-            "--names",
-            type=Path,
-            metavar="FILE",
-            help="The atlas's lookup table, or one name on each line.",
-        )
-        add_same_space(each)
+    for name, summary, add_arguments in (
+        ("inspect", "Write a map's time series, connectivity and HTML report.", add_inspect),
+        ("compare", "Compare a map with another, or with an atlas.", add_compare),
+        ("edit", "Merge, split or discard clusters of a map.", add_edit),
+    ):
+        add_arguments(command(name, summary, f"questions.{name}"))
 
     figure = command("figure", "Draw a map for print.")
     figure.add_argument("labels", type=Path, metavar="LABELS")

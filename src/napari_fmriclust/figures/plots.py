@@ -13,10 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
+from ..analysis.comparison import Comparison
+from ..analysis.networks import group_by_network
 from ..analysis.sweep import Sweep
 from ..results.labelmap import Cluster
 
-_MOST_TICKS = 10
+_MOST_TICKS = 20
+# More cells than a screen has pixels would only slow the drawing.
+_MOST_CELLS = 500
 # matplotlib's settings are global, and a report is drawn in another thread than the inspector.
 DRAWING = threading.RLock()
 
@@ -56,17 +60,59 @@ def draw_time_courses(figure: Figure, courses: np.ndarray, clusters: Sequence[Cl
 
 
 def draw_connectivity(figure: Figure, matrix: np.ndarray, clusters: Sequence[Cluster]) -> None:
+    """Ordered by the networks that the names state, or else with alike clusters together."""
     axes, count = figure.subplots(), len(clusters)
-    image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
-    colors = to_rgba_array([cluster.color for cluster in clusters])
+    groups = group_by_network(matrix, [cluster.name for cluster in clusters])
+    order = np.concatenate(list(groups.values()))
+    shown = order[:: -(-count // _MOST_CELLS)]
     edge, far = -0.5 - 0.06 * count, count - 0.5
+    image = axes.imshow(
+        matrix[np.ix_(shown, shown)],
+        cmap="RdBu_r",
+        vmin=-1,
+        vmax=1,
+        extent=(-0.5, far, far, -0.5),
+        interpolation="nearest",
+    )
+    colors = to_rgba_array([clusters[row].color for row in shown])
     axes.imshow(colors[:, None], extent=(edge, -0.5, far, -0.5), interpolation="nearest")
     axes.imshow(colors[None], extent=(-0.5, far, -0.5, edge), interpolation="nearest")
-    ticks = range(0, count, -(-count // _MOST_TICKS))
-    numbers = [str(clusters[tick].label) for tick in ticks]
-    axes.set(xlim=(edge, far), ylim=(far, edge), yticks=ticks, yticklabels=numbers, xticks=[])
+    if "" in groups or len(groups) > _MOST_TICKS:
+        ticks = _some(count)
+        axes.set_yticks(ticks, [str(clusters[order[tick]].label) for tick in ticks])
+    else:
+        sizes = np.array([len(rows) for rows in groups.values()])
+        ends = sizes.cumsum() - 0.5
+        axes.set_yticks(ends - sizes / 2, [name[:18] for name in groups])
+        for lines in axes.hlines, axes.vlines:
+            lines(ends[:-1], edge, far, colors="black", linewidth=0.5)
+    axes.set(xlim=(edge, far), ylim=(far, edge), xticks=[])
     axes.spines[:].set_visible(False)
     figure.colorbar(image, label="correlation", ticks=[-1, 0, 1])
+
+
+def draw_overlap(figure: Figure, comparison: Comparison) -> None:
+    """The share of each cluster in each of the other map's, with the matches on the diagonal."""
+    axes, overlap = figure.subplots(), comparison.overlap
+    shares = overlap.counts / overlap.counts.sum(axis=1, keepdims=True)
+    order = np.argsort(shares.argmax(axis=1), kind="stable")
+    image = axes.imshow(
+        shares[order], cmap="viridis", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
+    )
+    for axis, source, labels in (
+        (axes.yaxis, comparison.first, overlap.rows[order]),
+        (axes.xaxis, comparison.second, overlap.columns),
+    ):
+        ticks = _some(len(labels))
+        names = [source.names.get(label, str(label))[:14] for label in labels[ticks].tolist()]
+        axis.set_ticks(ticks, [name.removeprefix("cluster ") for name in names])
+        axis.set_label_text(source.title[:40])
+    axes.tick_params(axis="x", labelrotation=90)
+    figure.colorbar(image, label="share of the row", ticks=[0, 1])
+
+
+def _some(count: int) -> np.ndarray:
+    return np.arange(0, count, 1 if count <= _MOST_TICKS else -(-count // 10))
 
 
 def draw_sweep(figure: Figure, sweep: Sweep) -> Axes:
@@ -78,7 +124,11 @@ def draw_sweep(figure: Figure, sweep: Sweep) -> Axes:
     ):
         each.plot(sweep.counts, values, ".-", color=color)
         each.set_ylabel(name, color=color)
-    axes.axvline(sweep.suggested, linestyle=":", color="gray")
-    axes.set(xlabel="clusters", title=f"Suggested: {sweep.suggested}", ylim=(None, 1))
+    axes.plot(sweep.counts, sweep.noise_reliability, ".--", color="gray", label="ARI of noise")
+    axes.legend(loc="best")
+    if sweep.suggested:
+        axes.axvline(sweep.suggested, linestyle=":", color="gray")
+    axes.set(xlabel="clusters", title=sweep.headline, ylim=(None, 1.02))
+    axes.locator_params(axis="x", integer=True)
     fit.spines["right"].set_visible(True)
     return axes

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +17,10 @@ from ..geometry.base import Geometry
 from ..io.outputs import LabelTable, as_image
 from ..io.tables import Table
 from .colors import default_color
+from .edits import Edit
 from .record import Record
+
+_PAINT = Edit(kind="paint")
 
 
 class Cluster(NamedTuple):
@@ -108,19 +113,31 @@ class LabelMap:
             for label, size, centre in zip(labels.tolist(), sizes.tolist(), centres, strict=True)
         ]
 
-    def with_values(self, values: np.ndarray) -> Self:
-        """This map after editing. Its scores and tree no longer hold, and are dropped."""
+    def with_values(self, values: np.ndarray, edit: Edit = _PAINT) -> Self:
+        """This map after an edit. Its scores and tree no longer hold, and are dropped."""
         if np.array_equal(values, self.values):
             return self
-        record = self.record.unscored(edited=True)
+        edits = self.record.edits
+        # One entry stands for all the strokes of a brush.
+        edits = edits if edits[-1:] == [edit] else [*edits, edit]
+        record = self.record.unscored(edited=True, edits=edits)
         shares = self.agreement_values
         shares = None if shares is None else np.where(values == self.values, shares, 0)
         return replace(self, values=values, record=record, agreement_values=shares)
 
+    def forgetting(self, labels: Collection[int]) -> Self:
+        """This map without the names, colours and other entries of these labels."""
+
+        def kept(entries: dict[int, str]) -> dict[int, str]:
+            return {label: text for label, text in entries.items() if label not in labels}
+
+        columns = {header: kept(entries) for header, entries in self.columns.items()}
+        return replace(self, names=kept(self.names), colors=kept(self.colors), columns=columns)
+
     def cut(self, n_clusters: int) -> Self:
         """The coarser map at a level of the tree of splits. Clusters keep number and colour."""
         splits = self.record.splits
-        if not 1 <= n_clusters <= len(splits) + 1:
+        if not isinstance(n_clusters, Integral) or not 1 <= n_clusters <= len(splits) + 1:
             raise InputError(f"This map's tree has levels from 1 to {len(splits) + 1}.")
         if n_clusters == len(splits) + 1:
             return self
@@ -129,10 +146,21 @@ class LabelMap:
         record = self.record.unscored(
             splits=splits[: n_clusters - 1], description=f"{self.record.description} {sentence}"
         )
+        # Labels can be far too high to index a table.
+        labels, ranks = np.unique(self.values, return_inverse=True)
+        ranked = [(parent, child) for parent, child in np.searchsorted(labels, splits).tolist()]
         return replace(
             self,
-            values=cut_tree(self.values, splits, n_clusters),
+            values=labels[cut_tree(ranks, ranked, n_clusters)],
             record=record,
             names={label: name for label, name in self.names.items() if label not in merged},
             agreement_values=None,
         )
+
+
+def unused_labels(used: Collection[int], count: int) -> list[int]:
+    """The next labels above those in use or, where there is no room above, the lowest free."""
+    highest = max(used, default=0)
+    if highest + count <= np.iinfo(np.int32).max:
+        return list(range(highest + 1, highest + count + 1))
+    return sorted(set(range(1, len(used) + count + 1)).difference(used))[:count]

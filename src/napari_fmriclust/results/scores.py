@@ -52,18 +52,15 @@ class ClusterSums:
         means = self.sums / np.maximum(self.sizes, 1)[:, None]
         return merge_order(means, self.sizes, touching)[::-1]
 
-    def time_series(self, sizes: np.ndarray) -> np.ndarray:
-        """Frames x clusters: the mean cleaned signal, in the data's own units.
-
-        `sizes` counts each cluster's constant voxels too, which add zero.
-        """
+    def time_series(self) -> np.ndarray:
+        """Frames x clusters: the mean cleaned signal, in the data's own units."""
         series, totals = self.series, np.zeros_like(self.sums)
         for frames, amplitudes in zip(series.runs(), series.amplitudes, strict=True):
             for block in series.blocks():
                 totals[:, frames] += (
                     self.members[:, block] @ (series.values[frames, block] * amplitudes[block]).T
                 )
-        return totals.T / np.where(self.sizes > 0, sizes, np.nan)
+        return totals.T / np.where(self.sizes > 0, self.sizes, np.nan)
 
 
 def standardized(columns: np.ndarray) -> np.ndarray:

@@ -4,75 +4,107 @@ from __future__ import annotations
 
 import numpy as np
 from scipy import fft
+from scipy.optimize import nnls
 
-from ..geometry.voxels import VoxelDomain
+from ..geometry.base import Domain, Pairs
 from ..memory import require_memory
 from ..progress import Progress, silent
 from .series import Series
 
-_FRAMES = 48
+# In spacings. What correlates further apart than the last is structure, not smoothness.
+_WIDTHS = np.array([0, 1.2, 2, 4, 8, 16])
+_NEAR = 3
+_PAIRS = 20_000
+_MOST_FRAMES = 256
 
 
 class NoiseModel:
-    """A stationary Gaussian field with a run's mean autocorrelation in space and in time."""
+    """A sum of white noises, smoothed by several widths, with a run's mean spectrum in time.
+
+    Their weights are fitted to the way the run's correlation falls with distance. They are
+    smoothed within the run's domain, so on a surface they cross no sulcus.
+    """
 
     def __init__(self, series: Series, progress: Progress = silent) -> None:
-        self.series = series
-        assert isinstance(series.domain, VoxelDomain)
-        box, sides = series.domain.box, series.domain.sides
-        # What correlates further apart than this counts as structure, not as smoothness.
-        reach = (np.array(box.shape) * sides).max() / 2
-        padding = np.minimum(np.ceil(0.75 * reach / sides).astype(int), np.array(box.shape) - 1)
-        self.shape = tuple(fft.next_fast_len(int(n), real=True) for n in box.shape + padding)
-        self._cells = np.ravel_multi_index(np.nonzero(box), self.shape)
-
-        frames = series.values[:: max(1, len(series.values) // _FRAMES)]
-        power = np.zeros(1, np.float32)
-        for index, frame in enumerate(frames):
-            progress("Measuring smoothness", index / len(frames))
-            power = power + self._power(frame - frame.mean())
-        pairs = fft.irfftn(self._power(np.ones(series.n_voxels)), self.shape)
-        covariance = fft.irfftn(power, self.shape) / np.maximum(pairs, 0.02 * series.n_voxels)
-        lags = np.ix_(
-            *(fft.fftfreq(n, 1 / n) * side for n, side in zip(self.shape, sides, strict=True))
-        )
-        distance = np.sqrt(sum(lag**2 for lag in lags)) / reach
-        taper = np.cos(np.pi * np.clip(distance - 0.5, 0, 0.5)) ** 2
-        correlation = covariance * taper / max(covariance.flat[0], 1e-30)
-        self._spatial = np.maximum(fft.rfftn(correlation).real, 0).astype(np.float32)
-
-        sample = series.values[:, :: max(1, series.n_voxels // 2000)]
-        self._temporal = (np.abs(fft.rfft(sample, axis=0)) ** 2).mean(axis=1)
+        self.series, domain = series, series.domain
+        extent = float(np.ptp(domain.positions, axis=0).max())
+        reach = float(np.clip(extent / 2, _NEAR * domain.spacing, _WIDTHS[-1] * domain.spacing))
+        widths = [width for width in _WIDTHS * domain.spacing if width <= reach]
+        variogram = _Variogram(domain, reach)
+        probes = int(np.clip(500_000 // domain.size, 16, _MOST_FRAMES))
+        white = np.random.default_rng(0).standard_normal((domain.size, probes), np.float32)
+        curves, variances = [], []
+        for index, width in enumerate(widths):
+            progress("Measuring smoothness", index / len(widths))
+            field = domain.smooth(white, width)
+            curves.append(variogram(field))
+            variances.append(float(np.mean(field**2)))
+        observed = variogram(series.values[:: -(-len(series.values) // _MOST_FRAMES)].T)
+        weights = nnls(np.column_stack(curves), observed)[0] if observed.any() else [1.0]
+        #: Each width, and the factor on white noise that is smoothed by it.
+        self._parts = [
+            (width, float(np.sqrt(weight / variance)))
+            for width, weight, variance in zip(widths, weights, variances, strict=False)
+            if weight > 0
+        ]
+        self._variances = dict(zip(widths, variances, strict=True))
+        self._temporal = _mean_spectrum(series)
 
     @property
     def independent_frames(self) -> float:
-        return 2 * float(self._temporal.sum() ** 2 / (self._temporal**2).sum())
+        return independent_frames(self.series)
 
     def variance(self, pattern: np.ndarray) -> float:
-        """The variance of a weighted sum of voxels, if each had variance 1."""
-        return float(fft.irfftn(self._spatial * self._power(pattern), self.shape).flat[0])
+        """The variance of a contrast between items, if each had variance 1."""
+        column = pattern.astype(np.float32)[:, None]
+        return sum(
+            factor**2 * float((self.series.domain.smooth(column, width) ** 2).sum())
+            for width, factor in self._parts
+        )
 
     def simulate(self, seed: int, progress: Progress = silent) -> Series:
-        require_memory(self.series.n_bytes, "Simulating noise")
-        random = np.random.default_rng(seed)
-        values = np.empty_like(self.series.values)
-        amplitude = np.sqrt(self._spatial)
-        for index in range(len(values)):
-            progress("Simulating noise", index / len(values))
-            white = random.standard_normal((*amplitude.shape, 2), np.float32).view(np.complex64)
-            spectrum = white[..., 0] * amplitude
-            # The inverse of a real transform drops half the power of the zero plane.
-            spectrum[..., 0] *= np.float32(np.sqrt(2))
-            values[index] = fft.irfftn(spectrum, self.shape, workers=-1).take(self._cells)
-        colour = np.sqrt(self._temporal)[:, None]
-        for block in self.series.blocks():
-            progress("Simulating noise", 1)
-            values[:, block] = fft.irfft(
-                fft.rfft(values[:, block], axis=0) * colour, len(values), axis=0
+        series = self.series
+        require_memory(3 * series.n_bytes, "Simulating noise")
+        random = np.random.default_rng([seed, 1])
+        rows = np.zeros(series.values.shape[::-1], np.float32)
+        for width, factor in self._parts:
+            field = series.domain.smooth(
+                random.standard_normal(rows.shape, np.float32), width, progress
             )
-        return self.series.with_values(values)
+            # Smoothing leaves more variance at the domain's edge.
+            field *= factor * np.sqrt(self._variances[width] / np.mean(field**2, axis=1))[:, None]
+            rows += field
+        progress("Simulating noise", 1)
+        rows = fft.irfft(fft.rfft(rows) * np.sqrt(self._temporal), len(series.values))
+        return series.with_values(np.ascontiguousarray(rows.T))
 
-    def _power(self, values: np.ndarray) -> np.ndarray:
-        box = np.zeros(self.shape, np.float32)
-        box.flat[self._cells] = values
-        return np.abs(fft.rfftn(box, workers=-1)) ** 2
+
+def independent_frames(series: Series) -> float:
+    """How many frames of white noise would give a correlation as much variance."""
+    power = _mean_spectrum(series)
+    return 2 * float(power.sum() ** 2 / (power**2).sum())
+
+
+def _mean_spectrum(series: Series) -> np.ndarray:
+    sample = series.values[:, :: max(1, series.n_voxels // 2000)]
+    return (np.abs(fft.rfft(sample, axis=0)) ** 2).mean(axis=1)
+
+
+class _Variogram:
+    """One less the correlation, by distance. A signal that all items share only scales it."""
+
+    def __init__(self, domain: Domain, reach: float) -> None:
+        # One sample of all pairs would hold few of the nearest, which matter most.
+        samples = [domain.pairs_within(mm, _PAIRS) for mm in {_NEAR * domain.spacing, reach}]
+        first, second, distances = Pairs(*map(np.concatenate, zip(*samples, strict=True)))
+        self._items, ends = np.unique([first, second], return_inverse=True)
+        self._first, self._second = ends.reshape(2, -1)
+        steps = np.round(4 * np.log2(np.maximum(distances / domain.spacing, 0.25)))
+        _, self._bins, self._counts = np.unique(steps, return_inverse=True, return_counts=True)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        """For items x frames. Each bin is scaled by the root of its count, ready to be fitted."""
+        rows = rows[self._items]
+        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+        correlations = np.einsum("pt,pt->p", rows[self._first], rows[self._second])
+        return np.bincount(self._bins, 1 - correlations) / np.sqrt(self._counts)

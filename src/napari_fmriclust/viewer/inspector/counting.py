@@ -47,7 +47,7 @@ class CountTab(Tab):
     def reset(self) -> None:
         subject, self._layer, self._sweep_found = self.inspector.subject, None, None
         self.curve.plot(None)
-        count = len(subject.inspection.numbers) if subject else 1
+        count = len(subject.inspection.measured.numbers) if subject else 1
         with self.level.changed.blocked():
             self.level.max = max(2, count)
             self.level.value = count

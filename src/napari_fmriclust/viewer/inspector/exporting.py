@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from qtpy.QtWidgets import QFileDialog
 
 from ...analysis.quality import Quality
-from ...figures.export import export_paths
+from ...pipeline.exporting import export_paths
 from ...progress import Progress
 from ..jobs import text_label
 from ..pickers import is_volume, layer_box
@@ -76,6 +76,6 @@ class ExportTab(Tab):
         def show(quality: Quality | None) -> str:
             if quality:
                 self.inspector.quality.show_quality(quality)
-            return f"Wrote {export_paths(prefix)[-1].name} and its tables."
+            return f"Wrote {export_paths(prefix)[3].name} and its tables."
 
         self.inspector.act(work, show)

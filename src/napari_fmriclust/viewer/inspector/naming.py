@@ -11,7 +11,7 @@ from napari.layers import Layer
 from ...analysis.comparison import Comparison, compare
 from ...errors import InputError, UnknownSpace
 from ...pipeline.fitting import Fitting
-from ...pipeline.inspection import inputs_of
+from ...pipeline.request import Request
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...results.storage import load
@@ -145,7 +145,7 @@ class NamesTab(Tab):
             if own:  # clean the runs as they were for the inspected map
                 made = own.parcellation(run)
                 inputs, settings = (
-                    inputs_of(made, inputs),
+                    Request(bold=inputs.runs, confounds=inputs.confounds or None).inspecting(made),
                     Settings.taken_from({**made.record.settings, "n_clusters": 1}),
                 )
             result = Fitting(inputs, atlas(run), settings).run(progress, CACHE)

@@ -50,7 +50,7 @@ class QualityTab(Tab):
 
     def show_quality(self, quality: Quality) -> str:
         assert self.inspector.subject
-        labels = self.inspector.subject.inspection.numbers.tolist()
+        labels = self.inspector.subject.inspection.measured.numbers.tolist()
         self.inspector.table.add_scores(
             RELIABILITY, dict(zip(labels, quality.cluster_reliability, strict=True))
         )

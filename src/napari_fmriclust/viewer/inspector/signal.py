@@ -52,11 +52,11 @@ class SignalTab(Tab):
             return
         inspection = subject.inspection
         self.matrix.plot(plots.draw_connectivity, inspection.connectivity, inspection.clusters)
-        self.show_cluster(int(inspection.numbers[0]), mapped=False)
+        self.show_cluster(int(inspection.measured.numbers[0]), mapped=False)
 
     def _prepare(self) -> None:
         def work(subject: Subject, progress: Progress) -> tuple[Subject, Layer]:
-            geometry = subject.inspection.whole_brain(progress).geometry
+            geometry = subject.inspection._brain.geometry
             blank = geometry.to_array(np.zeros(geometry.size, np.float32))
             look = {"colormap": clear_at_zero(signed=True), "contrast_limits": (-0.8, 0.8)}
             made = map_layer(blank, subject.placement, "correlation", visible=False, **look)
@@ -85,8 +85,8 @@ class SignalTab(Tab):
                 message = self._show_correlation(subject, label, position)
             elif not self.inspector.jobs.busy:
                 self._prepare()
-        if label in inspection.numbers:
-            column = int(np.searchsorted(inspection.numbers, label))
+        if label in inspection.measured.numbers:
+            column = int(np.searchsorted(inspection.measured.numbers, label))
             self.course.plot(
                 plots.draw_time_course,
                 inspection.time_series[:, column],

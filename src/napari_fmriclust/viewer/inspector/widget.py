@@ -12,7 +12,9 @@ from magicgui.widgets import Container
 from qtpy.QtWidgets import QTabWidget
 
 from ...errors import InputError
-from ...pipeline.inspection import Inspection
+from ...pipeline.inspecting import Inspection
+from ...pipeline.inspection import measure
+from ...pipeline.request import Request
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ..jobs import CACHE, Jobs
@@ -108,9 +110,13 @@ class InspectorWidget(Container):
             )
             if earlier and earlier.layer is layer and earlier.key == key:
                 subject = earlier
-                subject.inspection.parcellation = parcellation
+                subject.inspection.measured = subject.inspection.measured.renamed(parcellation)
             else:
-                inspection = Inspection(parcellation, inputs, {}, progress, CACHE)
+                request = Request(
+                    bold=inputs.runs, confounds=inputs.confounds or None, same_space=True
+                )
+                inputs = request.inspecting(parcellation)
+                inspection = Inspection(measure(parcellation, inputs, {}, progress, CACHE))
                 subject = Subject(
                     layer,
                     inspection,
@@ -137,7 +143,7 @@ class InspectorWidget(Container):
         else:
             inspection = subject.inspection
             homogeneity = dict(
-                zip(inspection.numbers.tolist(), inspection.homogeneity, strict=True)
+                zip(inspection.measured.numbers.tolist(), inspection.homogeneity, strict=True)
             )
             self.table.fill(
                 inspection.clusters, {HOMOGENEITY: homogeneity} if fresh else self.table.rows.scores
@@ -151,10 +157,9 @@ class InspectorWidget(Container):
         """Names live in the layer's features, where napari shows them and the writer finds them."""
         assert self.subject
         inspection = self.subject.inspection
-        inspection.parcellation = replace(
-            inspection.parcellation, names=inspection.parcellation.names | names
-        )
-        set_names(self.subject.layer, inspection.parcellation, inspection.numbers.tolist())
+        renamed = replace(inspection.parcellation, names=inspection.parcellation.names | names)
+        inspection.measured = inspection.measured.renamed(renamed)
+        set_names(self.subject.layer, inspection.parcellation, inspection.measured.numbers.tolist())
 
     def _on_layers(self, _: Any = None) -> None:
         self.runs.refresh()

@@ -1,0 +1,117 @@
+"""Well-known atlases by name, through nilearn's fetchers. Nothing else here downloads."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..geometry.base import Geometry
+from ..geometry.grid import Grid
+from ..geometry.space import Space
+from ..results.parcellation import Parcellation
+from ..results.storage import load
+
+ATLASES = ("yeo7", "yeo17", *(f"schaefer{count}" for count in range(100, 1001, 100)))
+# The files call them 7Networks_1 and so on.
+_YEO_NAMES = {
+    7: "Visual, Somatomotor, Dorsal attention, Ventral attention, Limbic, Frontoparietal, Default",
+    17: "Visual A, Visual B, Somatomotor A, Somatomotor B, Dorsal attention A, Dorsal attention B, "
+    "Ventral attention A, Ventral attention B, Limbic A, Limbic B, Control C, Control A, "
+    "Control B, Temporal parietal, Default C, Default A, Default B",
+}
+_NAME = re.compile(r"yeo(7|17)|schaefer((?:[1-9]|10)00)(?:x(7|17))?")
+# The spaces whose surfaces lie in the MNI152 brain, to within a few mm.
+_STANDARD_SURFACES = ("fsaverage", "fsLR")
+
+
+def is_atlas_name(text: str) -> bool:
+    return bool(_parsed(text))
+
+
+def fetch_atlas(
+    name: str, *, data_dir: str | os.PathLike[str] | None = None, like: Geometry | None = None
+) -> Parcellation:
+    """An atlas in MNI space with its names and colours, which nilearn downloads the first time.
+
+    Parameters
+    ----------
+    name : str
+        "yeo7" or "yeo17" (Yeo et al., 2011; the liberal mask), or "schaefer100" to "schaefer1000"
+        (Schaefer et al., 2018), whose parcels are named by 7 networks, or by 17 as in
+        "schaefer200x17".
+    data_dir : path, optional
+        nilearn's folder of data. By default `NILEARN_DATA`, or else `~/nilearn_data`.
+    like : Geometry, optional
+        The `geometry` of a map. For a surface, the atlas is sampled at its vertices.
+
+    Returns
+    -------
+    Parcellation
+
+    Raises
+    ------
+    InputError
+        If the name is unknown, or the atlas is not on disk and cannot be downloaded.
+
+    Examples
+    --------
+    >>> compare(result, fetch_atlas("yeo7")).named()  # doctest: +SKIP
+    """
+    if not (parsed := _parsed(name)):
+        raise InputError(f"There is no atlas {name!r}; choose from {', '.join(ATLASES)}.")
+    fetched = _fetched(parsed, data_dir)
+    table = fetched.lut[fetched.lut["index"] > 0]
+    labels = table["index"].astype(int).tolist()
+    names = _YEO_NAMES[int(parsed[1])].split(", ") if parsed[1] else list(table["name"])
+    found = load(Path(fetched.maps))
+    atlas = replace(
+        found,
+        geometry=found.geometry.in_space(Space(fetched.template, named=True)),
+        title=parsed[0],
+        names=dict(zip(labels, names, strict=False)),
+        colors=dict(zip(labels, table["color"], strict=True)),
+    )
+    return atlas if like is None or isinstance(like, Grid) else _sampled(atlas, like)
+
+
+def _parsed(name: str) -> re.Match[str] | None:
+    return _NAME.fullmatch(re.sub(r"[\s_-]", "", name.lower()))
+
+
+def _fetched(parsed: re.Match[str], data_dir: str | os.PathLike[str] | None) -> Any:
+    from nilearn import datasets
+
+    yeo, parcels, networks = parsed.groups()
+    options: dict[str, Any] = {"data_dir": data_dir, "verbose": 0}
+    try:
+        if yeo:
+            return datasets.fetch_atlas_yeo_2011(**options | {"n_networks": int(yeo)})
+        size = {"n_rois": int(parcels), "yeo_networks": int(networks or 7)}
+        return datasets.fetch_atlas_schaefer_2018(**options | size)
+    except (OSError, ValueError) as error:
+        folder = data_dir or datasets.get_data_dirs()[0]
+        raise InputError(
+            f"{parsed[0]} is not whole in {folder}, and could not be downloaded; "
+            "check the connection, or give the atlas as a file."
+        ) from error
+
+
+def _sampled(atlas: Parcellation, surface: Geometry) -> Parcellation:
+    from nibabel.affines import apply_affine
+    from scipy.ndimage import map_coordinates
+
+    points = surface.positions(np.arange(surface.size))
+    if surface.space.family not in _STANDARD_SURFACES or not np.isfinite(points).all():
+        raise InputError(
+            f"{atlas.title} can be put only on an fsaverage or fs_LR surface whose mesh is known; "
+            "give the atlas as a surface file."
+        )
+    assert isinstance(atlas.geometry, Grid)
+    voxels = apply_affine(np.linalg.inv(atlas.geometry.affine), points)
+    return replace(atlas, values=map_coordinates(atlas.labels, voxels.T, order=0), geometry=surface)

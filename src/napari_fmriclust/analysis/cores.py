@@ -1,0 +1,32 @@
+"""Where to look to see a cluster."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..algorithms.lattice import connected_pieces
+from ..errors import InputError
+from ..results.labelmap import LabelMap
+
+
+def core_of(parcellation: LabelMap, label: int) -> int:
+    """The deepest item of a cluster's largest piece. A bilateral one's centre lies outside it."""
+    members = parcellation.values == label
+    if not label or not members.any():
+        raise InputError(f"There is no cluster {label} in {parcellation.title}.")
+    domain = parcellation.geometry.select(members)
+    neighbours = domain.neighbours
+    pieces = connected_pieces(np.zeros(domain.size, np.int32), neighbours)
+    inner = pieces == np.bincount(pieces).argmax()
+    # In a single slice or a thin ribbon, no item has all the neighbours that it could have.
+    counts = (neighbours >= 0).sum(axis=1)
+    full = np.minimum(domain.valence, counts[inner].max())
+    rim = np.flatnonzero(inner & (counts < full))
+    while 0 < len(rim) < np.count_nonzero(inner):
+        inner[rim] = False
+        touched = np.zeros(domain.size + 1, bool)
+        touched[neighbours[rim]] = True
+        rim = np.flatnonzero(inner & touched[:-1])
+    deepest = np.flatnonzero(members)[inner]
+    points = parcellation.geometry.positions(deepest)
+    return int(deepest[((points - points.mean(axis=0)) ** 2).sum(axis=1).argmin()])

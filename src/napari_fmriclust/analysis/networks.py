@@ -1,0 +1,46 @@
+"""Put clusters in the order of their networks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+# As in Schaefer's 7Networks_LH_Default_PFC_1.
+_NETWORK_IN_NAME = re.compile(r"(?:^|_)[LR]H_([^_\s]+)")
+
+
+def network_of(name: str) -> str:
+    """The network that a parcel's name states, or else the name itself."""
+    found = _NETWORK_IN_NAME.search(name)
+    return found[1] if found else name
+
+
+def group_by_network(connectivity: np.ndarray, names: Sequence[str]) -> dict[str, list[int]]:
+    """The rows of each network that the names state, with alike rows side by side.
+
+    If the names state none, there is one group with no name, and the connectivity alone orders it.
+    """
+    groups: dict[str, list[int]] = {}
+    for row in _alike_together(connectivity):
+        groups.setdefault(network_of(names[row]), []).append(row)
+    shared = sum(len(rows) for rows in groups.values() if len(rows) > 1)
+    if 2 * shared < len(names):
+        return {"": [row for rows in groups.values() for row in rows]}
+    # Clusters that an atlas left unnamed come last, together.
+    alone = [name for name, rows in groups.items() if len(rows) == 1]
+    if len(alone) > 3:
+        others = [groups.pop(name)[0] for name in alone]
+        groups["other"] = groups.pop("other", []) + others
+    return groups
+
+
+def _alike_together(connectivity: np.ndarray) -> list[int]:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(connectivity) < 3:
+        return list(range(len(connectivity)))
+    distances = squareform(1 - np.nan_to_num(connectivity, nan=-1), checks=False)
+    return leaves_list(linkage(distances, "average")).tolist()

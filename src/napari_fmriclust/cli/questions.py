@@ -1,0 +1,126 @@
+"""The subcommands that take a finished map. Outputs are checked before the work starts."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from ..analysis import editing
+from ..analysis.atlases import fetch_atlas, is_atlas_name
+from ..analysis.comparison import Comparison
+from ..analysis.comparison import compare as compare_maps
+from ..errors import InputError
+from ..io.tsv import write_tsv
+from ..io.writing import check_targets, write_together
+from ..pipeline.exporting import export_paths
+from ..pipeline.inspecting import Inspection
+from ..pipeline.inspecting import inspect as inspect_map
+from ..progress import Progress, reporting
+from ..results.parcellation import Parcellation
+from ..results.saving import check_output
+from ..results.side_files import beside
+from ..results.storage import load
+from .options import given_settings
+from .output import announce, produce
+
+
+def inspect(arguments: Namespace) -> None:
+    given = [arguments.labels, *arguments.bold, *(arguments.confounds or [])]
+    given += filter(None, [arguments.anatomy, arguments.atlas, arguments.names])
+    check_targets(export_paths(arguments.output), given, arguments.overwrite)
+    parcellation = load(arguments.labels, surface=arguments.surface)
+    if arguments.atlas:
+        parcellation = _compared(arguments, parcellation, arguments.atlas).named()
+    with reporting(True) as progress:
+        inspection = _inspected(arguments, parcellation, progress)
+        if arguments.sweep or arguments.counts is not None:
+            inspection.sweep(arguments.counts, progress)
+        written = inspection.export(
+            arguments.output,
+            anatomy=arguments.anatomy,
+            confidence=arguments.confidence,
+            overwrite=arguments.overwrite,
+            progress=progress,
+        )
+    for findings in filter(None, (inspection.summary(), inspection.last_sweep, inspection.quality)):
+        print(findings)
+    announce(written)
+
+
+def compare(arguments: Namespace) -> None:
+    if (arguments.renumber or arguments.differences) and not arguments.output:
+        option = "--renumber" if arguments.renumber else "--differences"
+        raise InputError(f"{option} needs -o, the name under which to save the map.")
+    comparison = _compared(
+        arguments, load(arguments.labels, surface=arguments.surface), arguments.other
+    )
+    geometry = comparison.first.geometry
+    inputs = [*comparison.first.as_input, *comparison.second.as_input]
+    if arguments.output:
+        check_output(arguments.output, geometry, inputs, arguments.overwrite)
+    if arguments.overlap:
+        _write_overlap(arguments.overlap, comparison, inputs, arguments.overwrite)
+        inputs.append(arguments.overlap)
+    if arguments.output:
+        make = comparison.renumbered if arguments.renumber else comparison.named
+        make = comparison.difference_map if arguments.differences else make
+        produce(arguments, geometry, inputs, lambda _: make())
+
+
+def edit(arguments: Namespace) -> None:
+    parcellation = load(arguments.labels, surface=arguments.surface)
+    if (arguments.split or arguments.reassign) and not arguments.bold:
+        raise InputError("To split or reassign, give the map's runs after the map.")
+
+    def make(progress: Progress) -> Parcellation:
+        if arguments.merge:
+            return editing.merge(parcellation, arguments.merge)
+        if arguments.discard:
+            return editing.discard(parcellation, arguments.discard)
+        inspection = _inspected(arguments, parcellation, progress)
+        if arguments.reassign:
+            return inspection.reassign(arguments.reassign, progress=progress)
+        label, count = arguments.split
+        return inspection.split(label, count, arguments.method, progress=progress)
+
+    inputs = [*parcellation.as_input, *arguments.bold, *(arguments.confounds or [])]
+    produce(arguments, parcellation.geometry, inputs, make)
+
+
+def _inspected(arguments: Namespace, parcellation: Parcellation, progress: Progress) -> Inspection:
+    return inspect_map(
+        parcellation,
+        arguments.bold,
+        confounds=arguments.confounds,
+        surface=arguments.surface,
+        same_space=arguments.same_space,
+        progress=progress,
+        **given_settings(arguments),
+    )
+
+
+def _compared(arguments: Namespace, parcellation: Parcellation, other: Path) -> Comparison:
+    """Also prints the matches. A file goes before an atlas of the same name."""
+    fetched = is_atlas_name(str(other)) and not other.is_file()
+    atlas = fetch_atlas(str(other), like=parcellation.geometry) if fetched else other
+    found = compare_maps(
+        parcellation, load(atlas, arguments.names), same_space=arguments.same_space
+    )
+    print(found)
+    print("label  match   Dice  mostly in  share  name")
+    for label, match in found.matches.items():
+        host, share = found.shares[label]
+        name = found.second.names.get(host, "")
+        print(f"{label:5d}  {match.label:5d}  {match.dice:5.3f}  {host:9d}  {share:5.0%}  {name}")
+    return found
+
+
+def _write_overlap(path: Path, comparison: Comparison, inputs: list[Path], overwrite: bool) -> None:
+    protected = [beside(source, ending) for source in inputs for ending in (".tsv", ".json")]
+    check_targets([path], [*inputs, *protected], overwrite)
+    overlap = comparison.overlap
+    header = ["index", *map(str, overlap.columns)]
+    rows = zip(overlap.rows, *overlap.counts.T.astype(int), strict=True)
+    write_together({path: partial(write_tsv, header=header, rows=rows)}, overwrite=overwrite)
+    announce([path])

@@ -1,0 +1,113 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+from helpers import AFFINE, blocks, image, save, values
+from matplotlib.figure import Figure
+
+from napari_fmriclust import InputError, compare, fetch_atlas, load
+from napari_fmriclust.analysis.networks import group_by_network
+from napari_fmriclust.cli import main
+from napari_fmriclust.figures import plots
+
+
+def along_x(*labels):
+    return image(np.tile(np.int16(labels)[:, None, None], (1, 2, 2)))
+
+
+def test_a_parcel_is_named_by_its_share_and_not_by_dice():
+    parcels = along_x(1, 1, 1, 1, *[2] * 20, *[3] * 9)
+    networks = along_x(2, *[1] * 24, *[0] * 8)
+    found = compare(parcels, replace(load(networks), names={1: "large", 2: "small"}))
+    assert found.matches[1].label == 2 and found.shares[1] == (1, 0.75)
+    assert found.named().names == {1: "large", 2: "large"}  # the third lies outside the atlas
+
+
+def test_differences_are_where_matched_clusters_disagree():
+    first, second = along_x(1, 1, 1, 2, 2, 2, 3, 3, 3), along_x(7, 7, 5, 5, 5, 5, 6, 6, 0)
+    found = compare(first, second)
+    assert found.partners == {1: 7, 2: 5, 3: 6}
+    assert found.difference_map().labels[:, 0, 0].tolist() == [0, 0, 1, 0, 0, 0, 0, 0, 0]
+    parcels, networks = along_x(1, 1, 2, 2, 2, 3, 4, 4), along_x(1, 1, 1, 1, 2, 2, 2, 2)
+    for pair in (parcels, networks), (networks, parcels):
+        assert np.flatnonzero(compare(*pair).difference_map().labels[:, 0, 0]).tolist() == [4]
+    plots.draw_overlap(figure := Figure(), found)
+    shares = figure.axes[0].images[0].get_array()
+    np.testing.assert_allclose(shares.diagonal(), [1, 1, 2 / 3])
+
+
+def test_connectivity_is_ordered_by_network():
+    random, networks = np.random.default_rng(0), np.arange(12) % 3
+    series = random.standard_normal((3, 200))[networks] + random.standard_normal((12, 200))
+    matrix = np.corrcoef(series)
+    [order] = group_by_network(matrix, [f"cluster {row}" for row in range(12)]).values()
+    assert np.count_nonzero(np.diff(networks[order])) == 2
+    names = [
+        f"7Networks_{'LR'[row // 6]}H_{['Vis', 'Default'][row % 2]}_{row}" for row in range(12)
+    ]
+    groups = group_by_network(matrix, names)
+    assert sorted(groups["Vis"]) == list(range(0, 12, 2)) and len(groups) == 2
+    clusters = replace(load(along_x(*range(1, 13))), names=dict(enumerate(names, 1))).clusters()
+    plots.draw_connectivity(figure := Figure(), matrix, clusters)
+    order = np.concatenate(list(groups.values()))
+    np.testing.assert_allclose(figure.axes[0].images[0].get_array(), matrix[order][:, order])
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()] == list(groups)
+    figure.savefig(io.BytesIO())
+
+
+@pytest.fixture
+def nilearn_data(tmp_path, monkeypatch):
+    """A folder as nilearn's fetchers leave it, and no network."""
+
+    def offline(*args, **kwargs):
+        raise requests.ConnectionError
+
+    monkeypatch.setattr(requests.Session, "send", offline)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    monkeypatch.setenv("NILEARN_DATA", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    folder = tmp_path / "yeo_2011" / "Yeo_JNeurophysiol11_MNI152"
+    for count in 7, 17:
+        labels = (1 + np.arange(14 * 11 * 8) * count // (14 * 11 * 8)).reshape(14, 11, 8, 1)
+        for mask in "", "_LiberalMask":
+            name = f"Yeo2011_{count}Networks_MNI152_FreeSurferConformed1mm{mask}.nii.gz"
+            save(image(labels.astype(np.float32), code=1), folder / name)
+        rows = [f"{at:3d} {count}Networks_{at} {at} 18 134 0" for at in range(1, count + 1)]
+        table = "\n".join(["  0 NONE 0 0 0 0", *rows])
+        (folder / f"Yeo2011_{count}Networks_ColorLUT.txt").write_text(table)
+    (folder / "FSL_MNI152_FreeSurferConformed_1mm.nii.gz").touch()
+    folder = tmp_path / "schaefer_2018"
+    start = "Schaefer2018_100Parcels_7Networks_order"
+    save(along_x(*range(101)), folder / f"{start}_FSLMNI152_1mm.nii.gz")
+    rows = [f"{at}\t7Networks_LH_Vis_{at}\t120\t18\t{at}\t0\n" for at in range(1, 101)]
+    (folder / f"{start}.txt").write_text("".join(rows))
+    return tmp_path
+
+
+def test_atlases_by_name_have_their_names_and_colours(nilearn_data):
+    yeo = fetch_atlas("Yeo 7")
+    assert yeo.label_table[1] == ("Visual", "#011286") and yeo.names[7] == "Default"
+    assert yeo.geometry.space.family == "MNI"
+    np.testing.assert_allclose(yeo.labels_img.affine, AFFINE)
+    assert fetch_atlas("yeo17", data_dir=nilearn_data).names[17] == "Default B"
+    assert fetch_atlas("schaefer100").label_table[100] == ("7Networks_LH_Vis_100", "#781264")
+    with pytest.raises(InputError, match="could not be downloaded"):
+        fetch_atlas("schaefer200")
+    with pytest.raises(InputError, match="choose from yeo7"):
+        fetch_atlas("aal")
+
+
+def test_compare_command_names_after_an_atlas_and_writes_the_overlap(nilearn_data, monkeypatch):
+    monkeypatch.chdir(nilearn_data)
+    truth = blocks()[1]
+    save(image(truth), nilearn_data / "map.nii.gz")
+    words = "compare map.nii.gz yeo7 -o named.nii.gz --overlap overlap.tsv"
+    assert main(words.split()) == 0 and load("named.nii.gz").names[3] == "Default"
+    expected = pd.crosstab(truth.ravel(), fetch_atlas("yeo7").labels.ravel())
+    np.testing.assert_array_equal(pd.read_csv("overlap.tsv", sep="\t", index_col=0), expected)
+    words = "compare map.nii.gz yeo7 --differences -o differ.nii.gz"
+    assert main(words.split()) == 0
+    assert np.flatnonzero(values("differ.nii.gz")[:, 0, 0]).tolist() == [11]
