@@ -15,6 +15,15 @@ from .errors import InputError
 
 MAX_CLUSTERS = 2000
 SHORTEST_TR, LONGEST_TR = 0.02, 30.0
+DRIFT_CUTOFF = 0.008
+# With these, runs are cleaned as they were for results of format 1.
+FORMAT_1_CLEANING = {
+    "drift_cutoff": 0.0,
+    "estimate_motion": False,
+    "censor_by_motion_file": False,
+    "censor_blank": False,
+    "shared_signal_only": False,
+}
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
 
 
@@ -55,10 +64,29 @@ class Cleaning(Options):
         "and any label otherwise.",
         ge=0,
     )
+    shared_signal_only: bool = option(
+        True,
+        "Shared signal only",
+        "Under an automatic mask, leave tissue unlabelled that shares no signal with the rest.",
+    )
     fmriprep: bool = option(
         True, "Use fMRIPrep files", "Use the confounds and masks found beside an fMRIPrep run."
     )
-    detrend: bool = option(True, "Remove drift", "Remove each voxel's linear trend.")
+    detrend: bool = option(True, "Remove drift", "Remove the linear trend and slow drift.")
+    drift_cutoff: float = option(
+        DRIFT_CUTOFF,
+        "Drift below (Hz)",
+        "Regress cosines below this, unless a high-pass filter or the confounds remove them, or "
+        "the run has none left; 0 removes only the linear trend.",
+        ge=0,
+        le=0.1,
+    )
+    estimate_motion: bool = option(
+        True,
+        "Estimate motion",
+        "Where a run has no motion parameters, estimate them from its frames, regress them and "
+        "censor by them.",
+    )
     t_r: float | None = option(
         None,
         "TR (s)",
@@ -77,18 +105,28 @@ class Cleaning(Options):
     censor_spikes: bool = option(
         True, "Censor spikes", "Leave out non-steady first frames and spikes found in the data."
     )
+    censor_blank: bool = option(
+        True,
+        "Censor blank frames",
+        "Leave out frames that another tool has zeroed, and exact copies of earlier frames.",
+    )
+    censor_by_motion_file: bool = option(
+        True,
+        "Censor by motion file",
+        "Censor by a .par, rp_*.txt, .1D or Movement_Regressors.txt file without an FD limit set.",
+    )
     fd_threshold: float | None = option(
         None,
         "FD limit (mm)",
         "Censor frames whose framewise displacement is above this; 0 censors none. "
-        "Unset: 0.5 where the confounds state the displacement or a motion format is given.",
+        "Unset: 0.5 wherever the displacement is stated, can be computed or is estimated.",
         ge=0,
     )
-    motion_format: Literal["fsl", "spm", "afni"] | None = option(
+    motion_format: Literal["fsl", "spm", "afni", "hcp"] | None = option(
         None,
         "Motion format",
         "Whose order and units the confounds' first six columns have, to compute displacement. "
-        "Unset: told by the file's name, if an FD limit is given.",
+        "Unset: told by the file's name.",
     )
 
 

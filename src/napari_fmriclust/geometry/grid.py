@@ -95,7 +95,8 @@ class Grid(Geometry):
         return int(np.ravel_multi_index(index, self.ras.shape))
 
     def find_brain(self, level: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        return find_brain(level.reshape(self.ras.shape), spread.reshape(self.ras.shape)).ravel()
+        shape, sides = self.ras.shape, self.ras.voxel_size
+        return find_brain(level.reshape(shape), spread.reshape(shape), sides).ravel()
 
     def select(self, mask: np.ndarray) -> VoxelDomain:
         return VoxelDomain(self, mask.reshape(self.ras.shape), self.ras.voxel_size)
@@ -138,7 +139,8 @@ class Grid(Geometry):
             )
         image = nib.Nifti1Image(array, self.affine, dtype=array.dtype)
         image.header.set_xyzt_units("mm")
-        image.set_sform(self.affine, self.space.nifti_code)
+        # A code would claim to know left from right.
+        image.set_sform(self.affine, self.space.nifti_code if self.oriented else 0)
         return image
 
     def describe(self) -> str:

@@ -12,6 +12,7 @@ from isal import isal_zlib
 
 from ..errors import InputError
 from ..geometry.base import Geometry
+from ..geometry.motion import MotionTracker
 from ..progress import Progress, silent
 
 _PROBES = 10_000
@@ -48,14 +49,25 @@ class BrainImage(ABC):
         """The file beside which to look for sidecars."""
         return self.paths[0] if self.paths else None
 
-    def frames(self, items: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    def motion_tracker(self) -> MotionTracker | None:
+        """What `frames` can feed to estimate the head's motion, where the frames show it."""
+        return None
+
+    def _stream_tracking(self, items: np.ndarray, tracker: MotionTracker) -> Iterator[np.ndarray]:
+        """`_stream`, with each whole frame shown to the image's own `motion_tracker`."""
+        raise NotImplementedError
+
+    def frames(
+        self, items: np.ndarray | None = None, tracker: MotionTracker | None = None
+    ) -> Iterator[np.ndarray]:
         """Every frame in turn, flat, or just its values at the items with these indices."""
         size = self.geometry.size
         items = np.arange(size) if items is None else items
         # Reading a run through gives its fingerprint at no further cost.
         probes = np.random.default_rng(0).choice(size, min(size, _PROBES), replace=False)
         checksum = 0
-        for values in self._stream(np.concatenate([items, np.sort(probes)])):
+        wanted = np.concatenate([items, np.sort(probes)])
+        for values in self._stream_tracking(wanted, tracker) if tracker else self._stream(wanted):
             checksum = isal_zlib.crc32(values[len(items) :].astype("<f8").tobytes(), checksum)
             yield values[: len(items)]
         self._fingerprint = f"{_WHOLE_RUN}{self.n_frames}-{checksum:08x}"

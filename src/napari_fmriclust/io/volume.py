@@ -18,6 +18,7 @@ from nibabel.openers import ImageOpener
 
 from ..errors import InputError
 from ..geometry.grid import Grid
+from ..geometry.motion import MotionTracker
 from ..memory import require_memory
 from ..progress import Progress, silent
 from .image import BrainImage
@@ -40,9 +41,21 @@ class Volume(BrainImage):
     def frame(self, index: int = 0) -> np.ndarray:
         return self.geometry.from_array(self.frame_array(index))
 
+    def motion_tracker(self) -> MotionTracker:
+        return MotionTracker(self.geometry, self.n_frames)
+
     def _stream(self, items: np.ndarray) -> Iterator[np.ndarray]:
+        return self._stored_frames(self._as_stored(items))
+
+    def _stream_tracking(self, items: np.ndarray, tracker: MotionTracker) -> Iterator[np.ndarray]:
+        voxels = self._as_stored(items)
+        for flat in self._stored_frames():
+            tracker.add(flat.reshape(self.geometry.shape, order="F"))
+            yield flat.take(voxels)
+
+    def _as_stored(self, items: np.ndarray) -> np.ndarray:
         stored = np.arange(self.geometry.size).reshape(self.geometry.shape, order="F")
-        return self._stored_frames(self.geometry.from_array(stored)[items])
+        return self.geometry.from_array(stored)[items]
 
 
 @dataclass(eq=False, kw_only=True)

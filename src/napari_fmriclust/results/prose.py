@@ -30,9 +30,7 @@ def summary(parcellation: LabelMap) -> str:
     record, labelled = parcellation.record, parcellation.values[parcellation.values > 0]
     figures = record.figures | record.provenance.model_dump(exclude_none=True)
     count = len(np.unique(labelled))
-    first = [
-        f"{count} cluster{'s' * (count != 1)} of {len(labelled):,} {parcellation.geometry.noun}"
-    ]
+    first = [f"{_counted(count, 'cluster')} of {len(labelled):,} {parcellation.geometry.noun}"]
     first += [text.format(figures[key]) for key, text in _FIGURES.items() if key in figures]
     lines = [", ".join(first) + "."]
     if figures.get("converged"):
@@ -42,8 +40,10 @@ def summary(parcellation: LabelMap) -> str:
         lines.append(
             f"Used {record.mask_source}. {frames_sentence(record.runs)} {'; '.join(timings)}."
         )
-        regressions = _regressions(Cleaning.taken_from(record.settings), record.runs)
-        lines += [f"Cleaning included {'; '.join(regressions)}."] * bool(regressions)
+        if motion := motion_sentence(record.runs):
+            lines.append(motion)
+        if regressions := _regressions(Cleaning.taken_from(record.settings), record.runs):
+            lines.append(f"Cleaning included {'; '.join(regressions)}.")
     if left_out := [f"{count:,} {why}" for why, count in record.left_out.items() if count]:
         lines.append(f"Voxels left out: {', '.join(left_out)}.")
     return "\n".join([*lines, *dict.fromkeys(record.notes)])
@@ -75,9 +75,17 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
 
 
 def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[str, list[str]]:
-    steps = [f"dropping of the first {settings.drop_first} frames"] * bool(settings.drop_first)
-    if spikes := sum(run.spikes for run in runs):
-        steps.append(f"censoring of {spikes} non-steady or spiking frame{'s' * (spikes > 1)}")
+    steps = [f"dropping of the first {settings.drop_first} frames"] if settings.drop_first else []
+    censored = {
+        "zeroed": sum(run.zeroed for run in runs),
+        "repeated": sum(run.repeated for run in runs),
+        "non-steady or spiking": sum(run.spikes for run in runs),
+    }
+    steps += [
+        f"censoring of {_counted(count, f'{kind} frame')}"
+        for kind, count in censored.items()
+        if count
+    ]
     steps.append("linear detrending" if settings.detrend else "removal of the mean")
     cut_offs = {"high-pass": settings.high_pass, "low-pass": settings.low_pass}
     filters = [f"{kind} {hertz:g} Hz" for kind, hertz in cut_offs.items() if hertz]
@@ -92,17 +100,46 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[s
         if runs[1:]
         else "The series were"
     )
-    return f"{what} cleaned by {'; '.join(steps)}. {frames_sentence(runs)}", [NILEARN] * bool(
-        filters
+    sentences = (
+        f"{what} cleaned by {'; '.join(steps)}.",
+        motion_sentence(runs),
+        frames_sentence(runs),
     )
+    return " ".join(filter(None, sentences)), [NILEARN] if filters else []
 
 
 def _regressions(settings: Cleaning, runs: Sequence[RunReport]) -> list[str]:
-    uses = Counter(run.confounds for run in runs if run.confounds)
-    return [
-        text + f" (in {count} of the {len(runs)} runs)" * (count < len(runs))
+    estimated = "regression of head motion, estimated from the frames by linear least squares"
+    uses = Counter(
+        [f"regression of {run.drift}" for run in runs if run.drift]
+        + [run.confounds for run in runs if run.confounds]
+        + [estimated for run in runs if run.motion_regressors]
+    )
+    steps = [
+        text if count == len(runs) else f"{text} (in {count} of the {len(runs)} runs)"
         for text, count in uses.items()
-    ] + ["global signal regression"] * settings.global_signal
+    ]
+    if moving := sum(run.moving for run in runs):
+        steps.append(f"censoring of {_counted(moving, 'frame')} by the estimated motion")
+    return [*steps, "global signal regression"] if settings.global_signal else steps
+
+
+def motion_sentence(runs: Sequence[RunReport]) -> str:
+    """How far the head moved within the runs, or nothing if that is not known."""
+    motions = [run.motion for run in runs if run.motion]
+    if not motions:
+        return ""
+    farthest = max(motion.farthest for motion in motions)
+    displacement = np.mean([motion.mean_displacement for motion in motions])
+    source = ", as estimated from the frames" if any(each.estimated for each in motions) else ""
+    return (
+        f"The head moved up to {farthest:.2f} mm from its median position, with a mean framewise "
+        f"displacement of {displacement:.2f} mm{source}."
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def frames_sentence(runs: Sequence[RunReport]) -> str:

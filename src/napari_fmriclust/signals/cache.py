@@ -30,6 +30,10 @@ class SeriesCache:
                 del self._entries[next(iter(self._entries))]
         return series
 
+    def find(self, key: Hashable) -> Series | None:
+        with self._lock:
+            return self._entries.get(key)
+
     @property
     def n_bytes(self) -> int:
         return sum(series.n_bytes for series in self._entries.values())

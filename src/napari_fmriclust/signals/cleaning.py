@@ -2,37 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ..errors import InputError
-from ..memory import require_memory
 from ..settings import Cleaning
+from .filtering import Butterworth, GapFiller
 from .timing import Timing
 
 MIN_DEGREES_OF_FREEDOM = 15
 # The padding of nilearn's band-pass filter needs this many frames.
 _SHORTEST_FILTERED = 34
 
-# Takes the kept frames x voxels, which it may overwrite, and gives them cleaned.
-Cleaner = Callable[[np.ndarray], np.ndarray]
+
+def require_frames(name: str, kept: np.ndarray) -> None:
+    count, needed = int(kept.sum()), MIN_DEGREES_OF_FREEDOM + 2
+    if count < needed and kept.all():
+        raise InputError(f"{name} has only {count} frames, and at least {needed} are needed.")
+    if count < needed:
+        raise InputError(
+            f"{name} keeps {count} of its {len(kept)} frames after censoring (see fd_threshold, "
+            f"motion_format and drop_first), and at least {needed} are needed."
+        )
 
 
 def degrees_of_freedom(
     name: str, kept: np.ndarray, regressors: np.ndarray, settings: Cleaning, timing: Timing
 ) -> int:
-    """What cleaning would leave of a run. Refuses cleaning that is impossible or leaves too few."""
+    """What cleaning would leave of a run. Refuses cleaning that is impossible or leaves too few.
+
+    The regressors are those of the kept frames.
+    """
     count, band = int(kept.sum()), _band_share(name, kept, settings, timing)
-    if count < MIN_DEGREES_OF_FREEDOM + 2:
-        needed = f"at least {MIN_DEGREES_OF_FREEDOM + 2} are needed"
-        if count == len(kept):
-            raise InputError(f"{name} has only {count} frames, and {needed}.")
-        raise InputError(
-            f"{name} keeps {count} of its {len(kept)} frames after censoring (see fd_threshold, "
-            f"motion_format and drop_first), and {needed}."
-        )
-    rank = _nuisance_basis(regressors[kept], settings.detrend).shape[1]
+    require_frames(name, kept)
+    rank = nuisance_basis(regressors, settings.detrend).shape[1]
     freedom = int(count * band) - rank
     if freedom < MIN_DEGREES_OF_FREEDOM:
         passed = f", a filter that passes {band:.0%} of frequencies" if band < 1 else ""
@@ -44,20 +46,36 @@ def degrees_of_freedom(
     return freedom
 
 
-def make_cleaner(
-    kept: np.ndarray, regressors: np.ndarray, settings: Cleaning, timing: Timing
-) -> Cleaner:
-    if settings.high_pass or settings.low_pass:
-        operator = _filtering_operator(np.flatnonzero(kept), regressors[kept], settings, timing)
-        return lambda series: operator @ series
-    # With no filter the operator is the identity less a few components, which is cheaper to apply.
-    basis = _nuisance_basis(regressors[kept], settings.detrend).astype(np.float32)
+class Cleaner:
+    """Cleans the kept frames of a run, whose regressors it is given."""
 
-    def project_out(series: np.ndarray) -> np.ndarray:
-        series -= basis @ (basis.T @ series)
+    def __init__(
+        self, kept: np.ndarray, regressors: np.ndarray, settings: Cleaning, timing: Timing
+    ) -> None:
+        self._filter = None
+        if timing.t_r and (settings.high_pass or settings.low_pass):
+            self._filter = Butterworth(settings.high_pass, settings.low_pass, timing.t_r)
+            self._fill = GapFiller(np.flatnonzero(kept))
+            self._trend = _trend(self._fill.length, settings.detrend)
+            regressors = _independent(self._fill(regressors), self._trend)[self._fill.places]
+            regressors = self._filtered(regressors)
+        detrend = settings.detrend and not self._filter
+        #: Frames x regressors, orthonormal: all that is projected out.
+        self.basis = nuisance_basis(regressors, detrend).astype(np.float32)
+
+    def __call__(self, series: np.ndarray) -> np.ndarray:
+        """Takes frames x items, which it may overwrite."""
+        series = self._filtered(series).astype(np.float32, copy=False)
+        series -= self.basis @ (self.basis.T @ series)
         return series
 
-    return project_out
+    def _filtered(self, series: np.ndarray) -> np.ndarray:
+        """Censored frames are interpolated for the filter, so none of their values reaches it."""
+        if self._filter is None:
+            return series
+        filled = self._fill(series)
+        filled -= self._trend @ (self._trend.T @ filled)
+        return self._filter(filled)[self._fill.places]
 
 
 def _band_share(name: str, kept: np.ndarray, settings: Cleaning, timing: Timing) -> float:
@@ -98,35 +116,7 @@ def _independent(regressors: np.ndarray, trend: np.ndarray) -> np.ndarray:
     return vectors[:, strengths > 1e-6]
 
 
-def _nuisance_basis(regressors: np.ndarray, detrend: bool) -> np.ndarray:
+def nuisance_basis(regressors: np.ndarray, detrend: bool) -> np.ndarray:
+    """An orthonormal basis of the constant, the linear trend if wanted, and then the regressors."""
     trend = _trend(len(regressors), detrend)
     return np.column_stack([trend, _independent(regressors, trend)])
-
-
-def _filtering_operator(
-    frames: np.ndarray, regressors: np.ndarray, settings: Cleaning, timing: Timing
-) -> np.ndarray:
-    """Cleaning is linear in time, so nilearn applied to a basis gives it as one matrix.
-
-    Censored frames between kept ones are interpolated before the filter, and those at either
-    end are cut off. Doing that here keeps every censored value out of the result.
-    """
-    from nilearn.signal import clean
-    from scipy.interpolate import CubicSpline
-
-    span = np.arange(frames[0], frames[-1] + 1)
-    require_memory(80.0 * len(span) ** 2, "The filter")
-    filled = CubicSpline(frames, np.eye(len(frames)))(span)
-    confounds = _independent(filled @ regressors, _trend(len(span), settings.detrend))
-    operator = clean(
-        filled,
-        detrend=settings.detrend,
-        standardize=None,
-        confounds=confounds if confounds.size else None,
-        sample_mask=frames - frames[0] if len(frames) < len(span) else None,
-        high_pass=settings.high_pass,
-        low_pass=settings.low_pass,
-        t_r=timing.t_r,
-        butterworth__copy=True,
-    )
-    return (operator - operator.mean(axis=0)).astype(np.float32)

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.motion import HEAD_RADIUS
 from ..io.tables import Table
 from ..settings import Cleaning
+from .motion import HeadMotion, framewise_displacement
 
 _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
-_EXPANDED = (*_MOTION, "white_matter", "csf")
+_TISSUES = ("white_matter", "csf")
 _DISPLACEMENT = "framewise_displacement"
 # These three are the limits of nilearn's scrubbing strategy.
 _FD_LIMIT, _DVARS_LIMIT, _SHORTEST_STRETCH = 0.5, 1.5, 5
-# Millimetres for one unit of each motion column. Rotations are arcs on a 50 mm sphere.
+# No head moves so many mm between most of its frames.
+_IMPLAUSIBLE_FD = 2.0
+# Millimetres for one unit of each motion column.
+_RADIANS, _DEGREES, _MM = [HEAD_RADIUS] * 3, [HEAD_RADIUS * np.pi / 180] * 3, [1.0] * 3
 _MOTION_UNITS = {
-    "fsl": [50.0] * 3 + [1.0] * 3,
-    "spm": [1.0] * 3 + [50.0] * 3,
-    "afni": [50 * np.pi / 180] * 3 + [1.0] * 3,
+    "fsl": _RADIANS + _MM,
+    "spm": _MM + _RADIANS,
+    "afni": _DEGREES + _MM,
+    "hcp": _MM + _DEGREES,
 }
 
 
@@ -28,6 +34,15 @@ class Confounds:
     regressors: np.ndarray  # frames x regressors
     censored: np.ndarray  # one flag for each frame
     description: str = ""
+    censors: bool = False  # by displacement
+    has_cosines: bool = False
+    motion: np.ndarray | None = None  # frames x 6, where the table is known to hold it
+    head_motion: HeadMotion | None = None  # where its units are known too
+    notes: list[str] = field(default_factory=list)
+
+
+def displacement_limit(settings: Cleaning) -> float:
+    return _FD_LIMIT if settings.fd_threshold is None else settings.fd_threshold
 
 
 def choose_confounds(
@@ -38,51 +53,98 @@ def choose_confounds(
     A table that was `found` beside the run must be fMRIPrep's.
     """
     if table is None:
-        if settings.fd_threshold or settings.motion_format:
-            raise InputError("Censoring by displacement needs a confounds table with the motion.")
+        if settings.motion_format:
+            raise InputError("A motion format needs a confounds table with the motion.")
         return Confounds(np.empty((n_frames, 0)), np.zeros(n_frames, bool))
     if len(table.values) != n_frames:
         raise InputError(
             f"{table.name} has {len(table.values)} rows, and its run has {n_frames} frames."
         )
+    named, limit = _as_fmriprep_names_them(table), displacement_limit(settings)
+    fmripreps = _is_fmripreps(table, named, found)
+    regressors, what = _scrubbing_regressors(table, named) if fmripreps else _all_columns(table)
+    regressors = _complete(table.name, regressors)
+    motion, in_mm, notes = _motion(table, named, settings, fmripreps)
+    displacement = _displacement(table, named, motion if in_mm else None, settings)
+    censored, reasons = np.zeros(n_frames, bool), []
+    if limit and displacement is not None:
+        censored, reasons = displacement > limit, [f"displacement over {limit:g} mm"]
+    if fmripreps and limit:
+        if "std_dvars" in named:
+            censored |= named["std_dvars"] > _DVARS_LIMIT
+            reasons.append(f"standardised DVARS over {_DVARS_LIMIT:g}")
+        censored = _without_short_stretches(censored)
+    if fmripreps:
+        for column in _starting_with("non_steady_state", named):
+            censored |= column > 0
+    censoring = f"; censoring of frames with {' or '.join(reasons)}" if reasons else ""
+    return Confounds(
+        regressors,
+        censored,
+        description=f"regression of {what}{censoring}",
+        censors=displacement is not None,
+        has_cosines=bool(_starting_with("cosine", named)),
+        motion=motion,
+        head_motion=HeadMotion.of(motion, estimated=False)
+        if motion is not None and in_mm
+        else None,
+        notes=notes,
+    )
+
+
+def _as_fmriprep_names_them(table: Table) -> dict[str, np.ndarray]:
+    """The columns by name. Before version 1.2, fMRIPrep called its shifts X, Y and Z."""
     named = table.named()
-    limit = _FD_LIMIT if settings.fd_threshold is None else settings.fd_threshold
-    displacement = _displacement(table, settings) if limit else None
-    censored = np.zeros(n_frames, bool) if displacement is None else displacement > limit
-    scrubbing = "" if displacement is None else f"displacement over {limit:g} mm"
-    missing = sorted({*_EXPANDED, _DISPLACEMENT} - named.keys())
+    if named.keys() >= {*"xyz", *_MOTION[3:]}:
+        named |= {f"trans_{axis}": named[axis] for axis in "xyz"}
+    return named
+
+
+def _starting_with(start: str, named: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return [column for name, column in named.items() if name.startswith(start)]
+
+
+def _is_fmripreps(table: Table, named: dict[str, np.ndarray], found: bool) -> bool:
+    """Its own table, under any name, and not someone's choice among its columns."""
+    # Version 1.0 has no CSF signal. Only the early versions have this kind of DVARS.
+    early = "vx_wisestd_dvars" in named
+    wanted = [*_MOTION, "white_matter", _DISPLACEMENT, *([] if early else ["csf"])]
+    missing = [name for name in wanted if name not in named]
+    if found and missing == wanted:
+        raise InputError(
+            f"{table.name} is another tool's table, with none of fMRIPrep's motion or tissue "
+            "columns; give the confounds to use, or turn fmriprep off."
+        )
     if found and missing:
         raise InputError(f"{table.name} has no {missing[0]} column; give the confounds to use.")
-    if missing or not (found or _is_fmripreps(table)):
-        wanted = [name != _DISPLACEMENT for name in table.keys] if table.columns else slice(None)
-        regressors = table.values[:, wanted]
-        regressors = regressors[:, ~np.isnan(regressors).all(axis=0)]
-        what = f"{regressors.shape[1]} confound columns"
-    else:
-        cosines = [column for name, column in named.items() if name.startswith("cosine")]
-        regressors = np.column_stack(
-            [column for name in _EXPANDED for column in _expansions(named[name])] + cosines
-        )
-        what = "fMRIPrep's motion, white-matter and CSF signals, with their derivatives and squares"
-        what += ", and its high-pass cosines" * bool(cosines)
-        if limit:
-            censored = _without_short_stretches(
-                censored | (named.get("std_dvars", 0) > _DVARS_LIMIT)
+    whole = early or named.keys() >= {"global_signal", "csf_derivative1_power2"}
+    given_as_it_is = "std_dvars" in named and (whole or "desc-confounds" in table.name)
+    return not missing and (found or given_as_it_is)
+
+
+def _scrubbing_regressors(table: Table, named: dict[str, np.ndarray]) -> tuple[np.ndarray, str]:
+    names = [name for name in (*_MOTION, *_TISSUES) if name in named]
+    for name in names:
+        if np.isnan(named[name]).all():
+            why = ", as fMRIPrep found no voxel of that tissue" if name in _TISSUES else ""
+            raise InputError(
+                f"The {name} column of {table.name} is n/a throughout{why}; "
+                "give a table of the confounds to use."
             )
-            scrubbing += f" or standardised DVARS over {_DVARS_LIMIT:g}" * ("std_dvars" in named)
-        for name, column in named.items():
-            if name.startswith("non_steady_state"):
-                censored |= column > 0
-    description = f"regression of {what}" + (
-        f"; censoring of frames with {scrubbing}" if scrubbing else ""
-    )
-    return Confounds(_complete(table.name, regressors), censored, description)
+    cosines = _starting_with("cosine", named)
+    signals = "motion, white-matter and CSF" if "csf" in named else "motion and white-matter"
+    what = f"fMRIPrep's {signals} signals, with their derivatives and squares"
+    if cosines:
+        what += ", and its high-pass cosines"
+    expanded = [column for name in names for column in _expansions(named[name])]
+    return np.column_stack(expanded + cosines), what
 
 
-def _is_fmripreps(table: Table) -> bool:
-    """Its own table, under any name, and not someone's choice among its columns."""
-    whole = {"std_dvars", "global_signal", "csf_derivative1_power2"} <= set(table.keys)
-    return whole or ("std_dvars" in table.keys and "desc-confounds" in table.name)
+def _all_columns(table: Table) -> tuple[np.ndarray, str]:
+    wanted = [name != _DISPLACEMENT for name in table.keys] if table.columns else slice(None)
+    regressors = table.values[:, wanted]
+    regressors = regressors[:, ~np.isnan(regressors).all(axis=0)]
+    return regressors, f"{regressors.shape[1]} confound columns"
 
 
 def _expansions(column: np.ndarray) -> list[np.ndarray]:
@@ -102,35 +164,63 @@ def _complete(name: str, regressors: np.ndarray) -> np.ndarray:
     return regressors
 
 
-def _displacement(table: Table, settings: Cleaning) -> np.ndarray | None:
-    """Framewise displacement (Power et al. 2012), as stated or from six motion columns."""
-    named = table.named()
+def _motion(
+    table: Table, named: dict[str, np.ndarray], settings: Cleaning, fmripreps: bool
+) -> tuple[np.ndarray | None, bool, list[str]]:
+    """The six motion columns if the table is known to have them, whether in mm, and any note."""
+    asked = bool(settings.fd_threshold or settings.motion_format)
+    motion, layout = table.values[:, :6], settings.motion_format or _format_by_name(table)
+    if labelled := named.keys() >= set(_MOTION):
+        fmripreps_units = asked or fmripreps or _DISPLACEMENT in named
+        layout = settings.motion_format or ("spm" if fmripreps_units else None)
+        turns_first = layout in ("fsl", "afni")
+        order = _MOTION[3:] + _MOTION[:3] if turns_first else _MOTION
+        motion = np.column_stack([named[column] for column in order])
+    if not (layout or labelled) or motion.shape[1] < 6 or np.isnan(motion[1:]).any():
+        return None, False, []
+    motion = _complete(table.name, motion)
+    if layout is None:
+        return motion, False, []
+    motion *= _MOTION_UNITS[layout]
+    usual = np.median(framewise_displacement(motion))
+    if usual < _IMPLAUSIBLE_FD or asked:
+        return motion, True, []
+    if labelled:
+        return motion, False, []
+    note = (
+        f"{table.name} censors no frame: as {layout.upper()}'s motion it would show {usual:.1f} mm "
+        "between most frames. If it holds motion, set motion_format."
+    )
+    return None, False, [note] if settings.censor_by_motion_file else []
+
+
+def _displacement(
+    table: Table, named: dict[str, np.ndarray], motion: np.ndarray | None, settings: Cleaning
+) -> np.ndarray | None:
+    """Framewise displacement to censor by, as stated or from the motion in mm."""
     if _DISPLACEMENT in named:
         return named[_DISPLACEMENT]
-    if not (settings.fd_threshold or settings.motion_format):
-        return None
-    motion, layout = table.values[:, :6], settings.motion_format or _format_by_name(table)
-    if named.keys() >= set(_MOTION):
-        layout = settings.motion_format or "spm"
-        order = _MOTION if layout == "spm" else _MOTION[3:] + _MOTION[:3]
-        motion = np.column_stack([named[column] for column in order])
-    if layout is None or motion.shape[1] < 6:
+    asked = settings.fd_threshold or settings.motion_format
+    if motion is not None and (asked or settings.censor_by_motion_file):
+        return framewise_displacement(motion)
+    if asked and settings.fd_threshold != 0:
         raise InputError(
             f"Displacement cannot be computed from {table.name}: it needs a {_DISPLACEMENT} "
-            "column, or six motion columns first and motion_format set to fsl, spm or afni."
+            "column, or six motion columns first and motion_format set to fsl, spm, afni or hcp."
         )
-    return np.abs(np.diff(motion, axis=0, prepend=motion[:1])) @ np.array(_MOTION_UNITS[layout])
+    return None
 
 
 def _format_by_name(table: Table) -> str | None:
-    """Only a table of just six columns is sure to be the one that its tool wrote."""
-    name = table.name.lower()
+    """Only a table of just its tool's columns is sure to be the one that the tool wrote."""
+    name, width = table.name.lower(), table.values.shape[1]
     signs = {
-        "fsl": name.endswith(".par"),
-        "spm": name.startswith("rp_"),
-        "afni": name.endswith(".1d"),
+        "hcp": "movement_regressors" in name and width in (6, 12),
+        "fsl": name.endswith(".par") and width == 6,
+        "spm": name.startswith("rp_") and width == 6,
+        "afni": name.endswith(".1d") and width == 6,
     }
-    return next((key for key in signs if signs[key] and table.values.shape[1] == 6), None)
+    return next((key for key in signs if signs[key]), None)
 
 
 def _without_short_stretches(censored: np.ndarray) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Hashable, Sequence
+from itertools import filterfalse, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,36 +15,64 @@ from ..io.bids import Companions
 from ..io.image import BrainImage
 from ..io.labels import looks_like_labels
 from ..io.reading import open_image
+from .repeats import is_blank
 
 GREY_THRESHOLD = 0.3
-_FIRST_FRAMES = 12
+# The brain is found in so many frames, of which the first few may not be steady yet.
+_FIRST_FRAMES, _SETTLING = 12, 3
 
 
-def choose_mask(
-    runs: Sequence[BrainImage],
-    given: BrainImage | None,
-    found: Sequence[Companions],
-    threshold: float | None,
-) -> tuple[np.ndarray, str]:
-    """The mask that was given, else fMRIPrep's, else an automatic one; and which it was."""
-    geometry = runs[0].geometry
-    if given:
-        return _given_mask(given, runs[0], threshold), "the given mask"
-    masks = [
-        read_mask(open_image(files.brain_mask), geometry)
-        if files.brain_mask
-        else automatic_mask(run)
-        for run, files in zip(runs, found, strict=True)
-    ]
-    source = "fMRIPrep's brain mask" if found[0].brain_mask else "an automatic brain mask"
-    if found[0].grey_matter:
-        masks.append(read_mask(open_image(found[0].grey_matter), geometry, threshold))
-        level = GREY_THRESHOLD if threshold is None else threshold
-        source = f"fMRIPrep's grey matter (probability over {level:g})"
-    mask = np.logical_and.reduce(masks)
-    if not mask.any():
-        raise InputError(f"No brain was found in {runs[0].name}; give a mask.")
-    return mask, source
+class Mask(NamedTuple):
+    items: np.ndarray
+    source: str
+    automatic: bool = False
+
+
+class MaskChoice:
+    """The mask that was given, else fMRIPrep's, else an automatic one."""
+
+    def __init__(
+        self,
+        runs: Sequence[BrainImage],
+        given: BrainImage | None,
+        found: Sequence[Companions],
+        threshold: float | None,
+    ) -> None:
+        self._runs, self._found, self._threshold = runs, found, threshold
+        self._given = _given_mask(given, runs[0], threshold) if given else None
+
+    def key(self) -> Hashable:
+        """Tells masks of the same runs apart, without the cost of finding the brain."""
+        if self._given is not None:
+            return np.packbits(self._given).tobytes()
+        paths = [path for files in self._found for path in (files.brain_mask, files.grey_matter)]
+        return tuple(open_image(path).identity() if path else None for path in paths)
+
+    def choose(self, fallback: np.ndarray | None = None) -> Mask:
+        """`fallback` serves where no brain is found."""
+        if self._given is not None:
+            return Mask(self._given, "the given mask")
+        first, geometry = self._found[0], self._runs[0].geometry
+        masks = [
+            read_mask(open_image(files.brain_mask), geometry)
+            if files.brain_mask
+            else automatic_mask(run)
+            for run, files in zip(self._runs, self._found, strict=True)
+        ]
+        source = "fMRIPrep's brain mask" if first.brain_mask else "an automatic brain mask"
+        if first.grey_matter:
+            masks.append(read_mask(open_image(first.grey_matter), geometry, self._threshold))
+            level = GREY_THRESHOLD if self._threshold is None else self._threshold
+            source = f"fMRIPrep's grey matter (probability over {level:g})"
+        items = np.logical_and.reduce(masks)
+        if items.any():
+            return Mask(items, source, automatic=not (first.brain_mask or first.grey_matter))
+        if fallback is not None:
+            return Mask(fallback, "the given mask")
+        raise InputError(
+            f"No brain was found in {self._runs[0].name}, or none that can be told from the air; "
+            "give a mask."
+        )
 
 
 def read_mask(image: BrainImage, geometry: Geometry, threshold: float | None = None) -> np.ndarray:
@@ -53,12 +82,14 @@ def read_mask(image: BrainImage, geometry: Geometry, threshold: float | None = N
         if not np.array_equal(frame, values, equal_nan=True):
             raise InputError(f"The mask {image.name} has {image.n_frames} frames that differ.")
     values = np.where(np.isfinite(values), values, 0)
+    # Resampling leaves rounding error, such as 1e-15, where there was 0.
+    values = np.where(values > 1e-6 * min(values.max(), 1), values, 0)
     positive = values[values > 0]
     if not positive.size:
         raise InputError(f"The mask {image.name} is empty.")
     binary = positive.min() == positive.max()
     if binary or (threshold is None and looks_like_labels(image, values)):
-        inside = (values > 0).astype(np.uint8)
+        inside = (values > (0 if binary else 0.5)).astype(np.uint8)
         return image.geometry.resample(inside, geometry) > 0
     if threshold is None and positive.max() > 1.5:
         raise InputError(
@@ -92,8 +123,11 @@ def require_in_brain(name: str, inside: np.ndarray, run: BrainImage) -> None:
 
 
 def automatic_mask(run: BrainImage) -> np.ndarray:
-    first = np.array(list(islice(run.frames(), _FIRST_FRAMES)))
+    """The brain in a run's first frames. It is empty if that cannot be told from the air."""
+    frames = list(islice(filterfalse(is_blank, run.frames()), _FIRST_FRAMES))
+    first = np.array(frames or [run.frame()])
     with np.errstate(invalid="ignore", over="ignore"):
-        spread = first.max(axis=0).astype(np.float64) - first.min(axis=0)
+        steady = first[_SETTLING - _FIRST_FRAMES :]
+        spread = steady.max(axis=0).astype(np.float64) - steady.min(axis=0)
         level = first.mean(axis=0, dtype=np.float64)
     return run.geometry.find_brain(level, spread)

@@ -2,217 +2,213 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
-from ..io.bids import Companions, entities
-from ..io.image import BrainImage
-from ..io.tables import Table, read_table
+from ..io.bids import entities
+from ..io.tables import Table
 from ..memory import require_memory
+from ..parallel import in_parallel, one_blas_thread
 from ..progress import Progress, renamed, silent
 from ..settings import Cleaning
 from .cache import SeriesCache
-from .cleaning import degrees_of_freedom, make_cleaner
-from .confounds import Confounds, choose_confounds
+from .cleaning import Cleaner, nuisance_basis
 from .inputs import Inputs
-from .masking import choose_mask
-from .outliers import outlier_frames
-from .series import RunReport, Series, memory_needed, voxel_blocks
-from .timing import Timing, find_timing
+from .masking import Mask, MaskChoice
+from .planning import Design, Plan, design_run, plan_run
+from .repeats import require_distinct
+from .series import Nuisance, RunReport, Series, memory_needed, voxel_blocks
+from .streaming import read_run
+from .tissue import shares_signal
 
 # No brain fills less of its grid than this.
 _LEAST_BRAIN_SHARE = 0.15
+_COMPARED_ITEMS = 256
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """All that is known of a run before its data is read."""
-
-    run: BrainImage
-    timing: Timing
-    confounds: Confounds
-    kept: np.ndarray
-    notes: list[str]
-
-
+@one_blas_thread()
 def prepare(
     inputs: Inputs,
     settings: Cleaning,
     progress: Progress = silent,
     cache: SeriesCache | None = None,
+    *,
+    items: np.ndarray | None = None,
+    recorded: Sequence[RunReport] = (),
 ) -> Series:
+    """The cleaned series of the mask's items.
+
+    Given `items`, a flat mask, it has those instead, cleaned just as the mask's would be. A run
+    that is among the `recorded` ones keeps the frames that it kept then.
+    """
     progress("Checking the input", 0)
     n_frames = sum(run.n_frames for run in inputs.runs)
     least = inputs.runs[0].geometry.size * _LEAST_BRAIN_SHARE
-    require_memory(memory_needed(least, 0 if inputs.mask else n_frames), "Clustering these runs")
+    bounded = inputs.mask or items is not None
+    require_memory(memory_needed(least, 0 if bounded else n_frames), "Clustering these runs")
     found = inputs.companions(settings)
     if not inputs.confounds and any(files.confounds for files in found):
         inputs.require_confounds(found)
     tables: Sequence[Table | None] = inputs.confounds or [None] * len(found)
-    plans = [_plan(*each, settings) for each in zip(inputs.runs, tables, found, strict=True)]
+    plans = [plan_run(*each, settings) for each in zip(inputs.runs, tables, found, strict=True)]
     progress("Finding the mask", 0)
-    mask, mask_source = choose_mask(inputs.runs, inputs.mask, found, settings.mask_threshold)
+    choice = MaskChoice(inputs.runs, inputs.mask, found, settings.mask_threshold)
 
     def build() -> Series:
-        require_memory(memory_needed(int(mask.sum()), n_frames), "Clustering these runs")
-        return _read_and_clean(plans, mask, mask_source, settings, progress)
+        mask = choice.choose(fallback=items)
+        return _Job(plans, mask, items, recorded, settings, progress).run()
 
     if cache is None:
         return build()
-    key = (
-        Cleaning.taken_from(settings),
-        np.packbits(mask).tobytes(),
-        mask_source,
-        *(
-            (
-                (plan.run.name, plan.run.identity(progress)),
-                plan.run.geometry.key,
-                (plan.timing, plan.kept.tobytes(), plan.confounds.regressors.tobytes()),
-            )
-            for plan in plans
-        ),
+    key = Cleaning.taken_from(settings), choice.key(), *(_key(plan, progress) for plan in plans)
+    if items is None and not recorded:
+        return cache.get(key, build)
+    whole = cache.find(key)
+    if whole and items is not None and _serves(whole, items, recorded):
+        return whole.restricted(whole.domain.gather(items))
+    wanted = None if items is None else np.packbits(items).tobytes()
+    frames = tuple((run.fingerprint, tuple(run.censored)) for run in recorded)
+    return cache.get((key, wanted, frames), build)
+
+
+def _key(plan: Plan, progress: Progress) -> Hashable:
+    confounds = plan.confounds
+    return (
+        (plan.run.name, plan.run.identity(progress), plan.run.geometry.key),
+        (plan.timing, plan.kept.tobytes(), plan.tracked),
+        (confounds.regressors.tobytes(), confounds.description, confounds.has_cosines),
     )
-    return cache.get(key, build)
 
 
-def _plan(run: BrainImage, table: Table | None, found: Companions, settings: Cleaning) -> _Plan:
-    notes = list(run.notes)
-    given = table is not None
-    if not given and found.confounds:
-        if found.denoised:
-            notes.append(f"{run.name} is already denoised, so its confounds were not used again.")
-        else:
-            table = read_table(found.confounds)
-    if not given and found.lacks_confounds:
-        notes.append(f"{run.name} has no confounds table beside it, so none was regressed.")
-    confounds = choose_confounds(table, run.n_frames, settings, found=not given)
-    kept = ~confounds.censored
-    kept[: settings.drop_first] = False
-    timing = find_timing(run, settings.t_r)
-    degrees_of_freedom(run.name, kept, confounds.regressors, settings, timing)
-    return _Plan(run, timing, confounds, kept, notes)
+def _serves(series: Series, items: np.ndarray, recorded: Sequence[RunReport]) -> bool:
+    """Whether the series has these items, and the frames of the record."""
+    known = {run.fingerprint: run.censored for run in series.reports}
+    same_frames = all(known.get(run.fingerprint) == run.censored for run in recorded)
+    return same_frames and bool(series.domain.mask[items].all())
 
 
-def _read_and_clean(
-    plans: list[_Plan], mask: np.ndarray, mask_source: str, settings: Cleaning, progress: Progress
-) -> Series:
-    values = np.empty((sum(int(plan.kept.sum()) for plan in plans), int(mask.sum())), np.float32)
-    finite, varying = np.ones((2, values.shape[1]), bool)
-    reports, amplitudes, filled = [], [], 0
-    for number, plan in enumerate(plans, 1):
-        which = f" run {number} of {len(plans)}" if len(plans) > 1 else ""
-        raw = values[filled : filled + int(plan.kept.sum())]
-        unit = _read(plan, mask, raw, renamed(progress, f"Reading{which}"))
-        broken = ~np.isfinite(raw.sum(axis=0))
-        raw[:, broken] = 0
-        report, lengths = _clean(plan, raw, settings, progress)
-        finite &= ~broken
-        varying &= lengths > 0
-        reports.append(report)
-        amplitudes.append(lengths * unit)
-        filled += len(report.kept)
-    keep = finite & varying
-    if not keep.any():
-        raise InputError("Every voxel in the mask is constant, NaN or infinite.")
-    values = _compact(values[:filled], keep)
-    run_lengths = tuple(len(report.kept) for report in reports)
-    series = Series(
-        values,
-        plans[0].run.geometry.select(mask).restricted(keep),
-        run_lengths,
-        np.array(amplitudes)[:, keep],
-        tuple(reports),
-        mask_source,
-        mask,
-        {"NaN or infinite": int((~finite).sum()), "constant": int((finite & ~varying).sum())},
-        (*(note for plan in plans for note in plan.notes), *_joining_notes(reports)),
-    )
-    if len(plans) > 1:
-        # Each run has the same variance in each frame, and the whole has unit length.
-        for index, frames in enumerate(series.runs()):
-            weight = np.sqrt(run_lengths[index] / filled)
-            values[frames] *= weight
-            series.amplitudes[index] /= weight
-    return series
+class _Cleaned(NamedTuple):
+    """What is known of a run once its rows are cleaned and of unit length."""
+
+    report: RunReport
+    nuisance: Nuisance
+    amplitudes: np.ndarray  # 0 for a constant item
+    finite: np.ndarray
+    compared: np.ndarray  # the raw series of a few items
 
 
-def _joining_notes(reports: list[RunReport]) -> list[str]:
-    people = {entities(run.name).get("sub") for run in reports} - {None}
-    repeated = len({run.fingerprint for run in reports}) < len(reports)
-    return [f"The runs are of {len(people)} participants."] * (len(people) > 1) + [
-        "A run seems to be given twice, which flatters split-half reliability."
-    ] * repeated
+@dataclass(frozen=True)
+class _Job:
+    plans: list[Plan]
+    mask: Mask
+    items: np.ndarray | None
+    recorded: Sequence[RunReport]
+    settings: Cleaning
+    progress: Progress
 
+    def run(self) -> Series:
+        wanted = self.mask.items if self.items is None else self.items
+        read = wanted | self.mask.items if self.settings.global_signal else wanted
+        values, runs = self._read_and_clean(read)
+        reports = tuple(run.report for run in runs)
+        if not self.recorded:
+            require_distinct([run.name for run in reports], [run.compared for run in runs])
+        amplitudes = np.array([run.amplitudes for run in runs])
+        finite = np.logical_and.reduce([run.finite for run in runs])
+        usable, wanted = (amplitudes > 0).all(axis=0), wanted[read]
+        if not (usable & wanted).any():
+            raise InputError("Every voxel in the mask is constant, NaN or infinite.")
+        series = Series(
+            values=values,
+            domain=self.plans[0].run.geometry.select(read),
+            run_lengths=tuple(len(report.kept) for report in reports),
+            amplitudes=amplitudes,
+            reports=reports,
+            mask_source=self.mask.source,
+            requested_mask=self.mask.items,
+            left_out={
+                "NaN or infinite": int((wanted & ~finite).sum()),
+                "constant": int((wanted & finite & ~usable).sum()),
+            },
+            notes=(*(note for plan in self.plans for note in plan.notes), *_notes(reports)),
+            nuisance=tuple(run.nuisance for run in runs),
+        ).restricted(usable & wanted, in_place=True)
+        if len(runs) > 1:
+            # Each run has the same variance in each frame, and the whole has unit length.
+            for index, frames in enumerate(series.runs()):
+                weight = np.sqrt(series.run_lengths[index] / len(values))
+                series.values[frames] *= weight
+                series.amplitudes[index] /= weight
+        if self.items is None and self.mask.automatic and self.settings.shared_signal_only:
+            shared = shares_signal(series, self.progress)
+            left_out = series.left_out | {"with no shared signal": int((~shared).sum())}
+            series = replace(series.restricted(shared, in_place=True), left_out=left_out)
+        return series
 
-def _read(plan: _Plan, mask: np.ndarray, out: np.ndarray, progress: Progress) -> float:
-    """Fill `out` with the kept frames, less the first and over a unit, which is returned.
+    def _read_and_clean(self, items: np.ndarray) -> tuple[np.ndarray, list[_Cleaned]]:
+        shape = sum(int(plan.kept.sum()) for plan in self.plans), int(items.sum())
+        require_memory(memory_needed(shape[1], shape[0]), "Clustering these runs")
+        values, runs, filled = np.empty(shape, np.float32), [], 0
+        for number, plan in enumerate(self.plans, 1):
+            which = f" run {number} of {len(self.plans)}" if len(self.plans) > 1 else ""
+            raw = values[filled : filled + int(plan.kept.sum())]
+            runs.append(self._fill(plan, items, raw, renamed(self.progress, f"Reading{which}")))
+            filled += len(runs[-1].report.kept)
+        return values[:filled], runs
 
-    So float32 loses nothing to a large baseline, and cannot overflow at an odd scale.
-    """
-    row, baseline, unit = 0, np.zeros(0), 1.0
-    for index, frame in enumerate(plan.run.frames(np.flatnonzero(mask))):
-        progress("Reading", index / plan.run.n_frames)
-        if not plan.kept[index]:
-            continue
-        if row == 0:
-            baseline = frame.astype(np.result_type(frame.dtype, np.float32))
-            typical = np.abs(baseline[np.isfinite(baseline) & (baseline != 0)])
-            unit = float(2 ** np.round(np.log2(np.median(typical)))) if typical.size else 1.0
+    def _fill(self, plan: Plan, items: np.ndarray, raw: np.ndarray, reading: Progress) -> _Cleaned:
+        """Read a run into `raw`, and clean it into its own first rows."""
+        survey, unit = read_run(
+            plan.run, items, plan.kept, raw, track=plan.tracked, progress=reading
+        )
+        self.progress("Cleaning", 0)
+        if self.settings.censor_blank:
+            raw[survey.blank[plan.kept]] = 0
         with np.errstate(invalid="ignore", over="ignore"):
-            np.multiply(frame - baseline, 1 / unit, out=out[row], casting="same_kind")
-        row += 1
-    return unit
+            finite = np.isfinite(raw.sum(axis=0))
+        raw[:, ~finite] = 0
+        compared = raw[:, :: 1 + raw.shape[1] // _COMPARED_ITEMS].copy()
+        global_signal = np.zeros((len(plan.kept), int(self.settings.global_signal)))
+        if self.settings.global_signal:
+            inside = self.mask.items[items]
+            global_signal[plan.kept, 0] = raw.mean(axis=1, dtype=np.float64, where=inside)
+        same = (run for run in self.recorded if plan.run.has_fingerprint(run.fingerprint))
+        design = design_run(plan, survey, self.settings, global_signal, next(same, None))
+        lengths, nuisance = self._clean(plan, design, raw)
+        return _Cleaned(design.report, nuisance, lengths * unit, finite, compared)
+
+    def _clean(self, plan: Plan, design: Design, raw: np.ndarray) -> tuple[np.ndarray, Nuisance]:
+        """Gives each item's length before it was made 1."""
+        cleaner = Cleaner(design.kept, design.regressors, self.settings, plan.timing)
+        # The constant and the linear trend come first.
+        basis = nuisance_basis(design.nuisance, detrend=True).astype(np.float32)
+        rows, lengths = np.flatnonzero(design.kept[plan.kept]), np.zeros(raw.shape[1])
+        loadings = np.empty((basis.shape[1] - 2, raw.shape[1]), np.float32)
+
+        def clean(block: slice, _progress: Progress) -> None:
+            before = raw[rows, block]
+            before -= before[0].copy()
+            energy, fit = np.einsum("tv,tv->v", before, before), basis.T @ before
+            detrended = np.maximum(energy - fit[0] ** 2 - fit[1] ** 2, (fit[2:] ** 2).sum(axis=0))
+            loadings[:, block] = fit[2:] / np.sqrt(np.maximum(detrended, 1e-30))
+            after = cleaner(before)
+            length = np.sqrt(np.einsum("tv,tv->v", after, after))
+            # What remains of a pure trend is rounding error, and no signal.
+            lengths[block] = np.where(length > 1e-5 * np.sqrt(energy), length, 0)
+            np.divide(after, np.maximum(length, 1e-30), out=raw[: len(after), block])
+
+        in_parallel(clean, voxel_blocks(*raw.shape), self.progress, "Cleaning")
+        return lengths, Nuisance(cleaner.basis, basis[:, 2:], loadings)
 
 
-def _clean(
-    plan: _Plan, raw: np.ndarray, settings: Cleaning, progress: Progress
-) -> tuple[RunReport, np.ndarray]:
-    """Clean `raw` into its own first rows, at unit length. Gives each voxel's former length."""
-    progress("Cleaning", 0)
-    frames = np.flatnonzero(plan.kept)
-    sound = ~outlier_frames(raw) if settings.censor_spikes else np.ones(len(raw), bool)
-    kept = plan.kept.copy()
-    kept[frames] = sound
-    regressors = plan.confounds.regressors
-    if settings.global_signal:
-        regressors = np.column_stack([regressors, np.zeros(len(kept))])
-        regressors[frames, -1] = raw.mean(axis=1, dtype=np.float64)
-    freedom = degrees_of_freedom(plan.run.name, kept, regressors, settings, plan.timing)
-    cleaner = make_cleaner(kept, regressors, settings, plan.timing)
-    lengths = np.zeros(raw.shape[1])
-    for block in voxel_blocks(*raw.shape):
-        progress("Cleaning", block.start / raw.shape[1])
-        before = raw[sound, block]
-        before -= before[0].copy()
-        energy = np.einsum("tv,tv->v", before, before)
-        after = cleaner(before)
-        length = np.sqrt(np.einsum("tv,tv->v", after, after))
-        # What remains of a pure trend is rounding error, and no signal.
-        lengths[block] = np.where(length > 1e-5 * np.sqrt(energy), length, 0)
-        np.divide(after, np.maximum(length, 1e-30), out=raw[: len(after), block])
-    censored = np.flatnonzero(~kept).tolist()
-    report = RunReport(
-        plan.run.name,
-        plan.run.fingerprint(),
-        plan.timing.t_r,
-        plan.timing.source,
-        len(kept),
-        censored,
-        int((~sound).sum()),
-        plan.confounds.description,
-        freedom,
-    )
-    return report, lengths
-
-
-def _compact(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """Drop columns within the same memory."""
-    if keep.all():
-        return values
-    packed = values.reshape(-1)[: len(values) * int(keep.sum())].reshape(len(values), -1)
-    for row in range(len(values)):
-        packed[row] = values[row, keep]
-    return packed
+def _notes(reports: Sequence[RunReport]) -> list[str]:
+    people = {entities(run.name).get("sub") for run in reports} - {None}
+    notes = [f"The runs are of {len(people)} participants."] if len(people) > 1 else []
+    for run in reports:
+        if run.repeated:
+            notes.append(f"{run.name} holds {run.repeated} frames twice, and they were used once.")
+    return notes

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..geometry.base import Domain, Geometry
 from ..memory import require_memory
+from .motion import HeadMotion
 
 # Beside the series: components, the neighbour table and the methods' own arrays.
 _WORKING_BYTES_PER_VOXEL = 2500
@@ -28,13 +29,28 @@ class RunReport:
     t_r_source: str
     frames: int
     censored: list[int]  # frames that were dropped or censored, from 0
-    spikes: int  # those of them found in the data itself
-    confounds: str
+    spikes: int  # how many of them were non-steady or spiking
+    confounds: str  # what was done with its table
     degrees_of_freedom: int
+    zeroed: int = 0  # censored frames that were blank
+    repeated: int = 0  # those that were copies
+    moving: int = 0  # those that the estimated motion ruled out
+    drift: str = ""  # the cosines that were regressed
+    motion: HeadMotion | None = None
+    motion_regressors: int = 0  # courses of estimated motion that were regressed
 
     @property
     def kept(self) -> np.ndarray:
         return np.setdiff1d(np.arange(self.frames), self.censored)
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisance:
+    """What stood between one run and its cleaned series. Bases are kept frames x n, orthonormal."""
+
+    regressed: np.ndarray  # all that was projected out, the constant first
+    courses: np.ndarray  # of head motion and slow drift, whether or not they were regressed
+    loadings: np.ndarray  # n x voxels: each one's correlation with them, only detrended
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +64,7 @@ class Series:
     requested_mask: np.ndarray | None = None  # before any voxel was left out
     left_out: dict[str, int] = field(default_factory=dict)  # voxel counts, by cause
     notes: tuple[str, ...] = ()
+    nuisance: tuple[Nuisance, ...] = ()  # one for each run; none once the frames are others
 
     @property
     def n_voxels(self) -> int:
@@ -70,14 +87,16 @@ class Series:
     def blocks(self) -> Iterator[slice]:
         return voxel_blocks(*self.values.shape)
 
-    def restricted(self, keep: np.ndarray) -> Series:
+    def restricted(self, keep: np.ndarray, *, in_place: bool = False) -> Series:
+        """Only some voxels. `in_place` reuses the memory of these values, and so spoils them."""
         if keep.all():
             return self
         return replace(
             self,
-            values=self.values.compress(keep, axis=1),
+            values=_compact(self.values, keep) if in_place else self.values.compress(keep, axis=1),
             domain=self.domain.restricted(keep),
             amplitudes=self.amplitudes[:, keep],
+            nuisance=tuple(replace(run, loadings=run.loadings[:, keep]) for run in self.nuisance),
         )
 
     def with_values(self, values: np.ndarray) -> Series:
@@ -85,7 +104,9 @@ class Series:
         values -= values.mean(axis=0)
         values /= np.maximum(np.sqrt(np.einsum("tv,tv->v", values, values)), 1e-12)
         amplitudes = self.amplitudes.mean(axis=0, keepdims=True)
-        return replace(self, values=values, run_lengths=(len(values),), amplitudes=amplitudes)
+        return replace(
+            self, values=values, run_lengths=(len(values),), amplitudes=amplitudes, nuisance=()
+        )
 
     def halves(self) -> tuple[Series, Series]:
         """The earlier and the later half of the frames."""
@@ -98,3 +119,12 @@ def voxel_blocks(n_frames: int, n_voxels: int) -> Iterator[slice]:
     """Column ranges small enough to stay in the processor's cache."""
     step = max(256, 1_000_000 // n_frames)
     return (slice(start, start + step) for start in range(0, n_voxels, step))
+
+
+def _compact(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """Drop columns within the same memory."""
+    columns = np.flatnonzero(keep)
+    packed = values.reshape(-1)[: len(values) * len(columns)].reshape(len(values), -1)
+    for row in range(len(values)):
+        packed[row] = values[row].take(columns)
+    return packed
