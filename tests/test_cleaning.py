@@ -39,7 +39,7 @@ def test_agrees_with_nilearn(options, censored, global_signal):
     table = pd.DataFrame(regressors).assign(
         framewise_displacement=np.isin(np.arange(120), censored) * 1.0
     )
-    series = prepared(bold, table, global_signal=global_signal, **options)
+    series = prepared(bold, table, global_signal=global_signal, drift_cutoff=0, **options)
     if global_signal:
         regressors = np.column_stack([regressors, values(bold).mean(axis=(0, 1, 2), dtype=float)])
     kept = np.setdiff1d(np.arange(120), censored) if censored else None
@@ -139,7 +139,8 @@ def test_missing_confounds_table_does_not_pass_unseen(tmp_path):
 def test_odd_joins_are_pointed_out(tmp_path):
     runs = [fmriprep_run(tmp_path, subject, seed=int(subject)) for subject in "12"]
     assert prepared(runs).notes == ("The runs are of 2 participants.",)
-    assert "given twice" in prepared([runs[0]] * 2).notes[0]
+    with pytest.raises(InputError, match="hold the same frames"):
+        prepared([runs[0]] * 2)
 
 
 def test_another_runs_confounds_are_not_taken(tmp_path):
@@ -289,7 +290,7 @@ def test_confounds_as_people_save_them(tmp_path, name):
     bold = blocks()[0]
     found, expected = prepared(bold, tmp_path / name), prepared(bold, REGRESSORS)
     np.testing.assert_allclose(found.values, expected.values, atol=1e-5)
-    assert found.reports[0].degrees_of_freedom == 72
+    assert found.reports[0].degrees_of_freedom == 70
 
 
 @pytest.mark.parametrize(

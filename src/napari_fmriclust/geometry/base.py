@@ -80,6 +80,10 @@ class Geometry(ABC):
     def find_brain(self, level: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """Which items are brain, from each one's mean and range over some frames."""
 
+    def find_edge(self, brain: np.ndarray) -> np.ndarray | None:
+        """Which items lie on the outer edge of a flat `brain` or beyond it, if it has an edge."""
+        return None
+
     @abstractmethod
     def select(self, mask: np.ndarray) -> Domain:
         """The items where a flat `mask` is true."""

@@ -14,7 +14,7 @@ from nibabel.affines import apply_affine, voxel_sizes
 
 from ..errors import InputError
 from .base import Geometry
-from .head import find_brain
+from .head import find_brain, find_edge
 from .space import Space
 from .voxels import VoxelDomain
 
@@ -97,6 +97,10 @@ class Grid(Geometry):
     def find_brain(self, level: np.ndarray, spread: np.ndarray) -> np.ndarray:
         shape, sides = self.ras.shape, self.ras.voxel_size
         return find_brain(level.reshape(shape), spread.reshape(shape), sides).ravel()
+
+    def find_edge(self, brain: np.ndarray) -> np.ndarray | None:
+        edge = find_edge(brain.reshape(self.ras.shape), self.ras.voxel_size)
+        return None if edge is None else edge.ravel()
 
     def select(self, mask: np.ndarray) -> VoxelDomain:
         return VoxelDomain(self, mask.reshape(self.ras.shape), self.ras.voxel_size)

@@ -8,6 +8,7 @@ import numpy as np
 _LARGEST_VOLUME, _LARGEST_SECTION = 2.6, 280.0
 # Scaled to its own mean, air varies at least this many times as much as the brain's core.
 _AIR_NOISE = 4.0
+_EDGE_MM = 4.0
 
 
 def find_brain(level: np.ndarray, spread: np.ndarray, sides: np.ndarray) -> np.ndarray:
@@ -39,6 +40,21 @@ def find_brain(level: np.ndarray, spread: np.ndarray, sides: np.ndarray) -> np.n
     return brain | _flaws(brain, ~varying)
 
 
+def find_edge(brain: np.ndarray, sides: np.ndarray) -> np.ndarray | None:
+    """The brain's outer 4 mm, or outer voxel, and all beyond. The end of a slab is no edge.
+
+    A run that was cut down to a ribbon of cortex is all edge, and so shows none.
+    """
+    from scipy import ndimage
+
+    solid = _filled(brain)
+    if solid.all():
+        return None
+    depth = ndimage.distance_transform_edt(solid, sides)
+    edge = (depth <= _EDGE_MM) | ~ndimage.binary_erosion(solid, border_value=1)
+    return edge if 2 * (edge & brain).sum() < brain.sum() else None
+
+
 def _is_scaled_with_air(
     level: np.ndarray, spread: np.ndarray, varying: np.ndarray, sides: np.ndarray
 ) -> bool:
@@ -65,7 +81,7 @@ def _too_large(region: np.ndarray, sides: np.ndarray) -> bool:
 def _filled(region: np.ndarray) -> np.ndarray:
     from scipy import ndimage
 
-    return ndimage.binary_fill_holes(region)
+    return ndimage.binary_fill_holes(region.squeeze()).reshape(region.shape)
 
 
 def _flaws(brain: np.ndarray, dead: np.ndarray) -> np.ndarray:

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from ..settings import FORMAT_1_CLEANING
+
 
 def from_format_1(content: dict[str, Any], provenance_keys: Collection[str]) -> dict[str, Any]:
     """An entry of the wrong type is passed on as it is, for the record's own check to name."""
     new = content | {"format_version": 2}
     if "space" in new:
         new["coordinate_space"] = new.pop("space")
+    if new.get("runs") and isinstance(settings := new.get("settings"), dict):
+        new["settings"] = FORMAT_1_CLEANING | settings
     if isinstance(figures := new.get("figures"), dict):
         new["provenance"] = {key: at for key, at in figures.items() if key in provenance_keys}
         new["figures"] = {key: at for key, at in figures.items() if key not in provenance_keys}

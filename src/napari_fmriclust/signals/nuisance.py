@@ -1,9 +1,12 @@
-"""How much of a signal followed head motion and drift, before it was cleaned."""
+"""The signs of an artefact: a signal that followed motion and drift, and a place on the edge."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from ..geometry.base import Domain
+from ..io.image import BrainImage
+from .masking import automatic_mask
 from .series import Series
 
 
@@ -33,3 +36,9 @@ def nuisance_shares(series: Series, labels: np.ndarray, n_clusters: int) -> np.n
         explained += weight * follows
         total += weight * (follows + (rest**2).sum(axis=1))
     return np.divide(explained, total, out=np.full(n_clusters, np.nan), where=total > 0)
+
+
+def edge_items(run: BrainImage, domain: Domain) -> np.ndarray | None:
+    """Flag the domain's items on the brain's edge or beyond it; None if the run shows no edge."""
+    edge = run.geometry.find_edge(automatic_mask(run))
+    return None if edge is None else domain.gather(edge)
