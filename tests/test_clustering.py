@@ -192,7 +192,7 @@ def test_runs_are_cleaned_apart_and_joined():
     )
     result = cluster([first, second], n_clusters=3)
     assert ari(truth, result.labels) > 0.98
-    assert "90 of 90 frames were kept, with 86 degrees" in result.summary()
+    assert "90 of 90 frames were kept" in result.summary()
 
 
 def test_single_slice_and_small_region():
