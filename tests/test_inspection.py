@@ -30,7 +30,7 @@ def test_time_series_and_connectivity_agree_with_nilearn(options):
     bold, truth = blocks()
     data = values(bold) * np.random.default_rng(0).uniform(0.5, 2, (*truth.shape, 1))
     confounds, atlas = np.random.default_rng(1).standard_normal((80, 2)), finer(truth * 5)
-    found = inspect(atlas, image(data), confounds=confounds, **options)
+    found = inspect(atlas, image(data), confounds=confounds, drift_cutoff=0, **options)
     masker = NiftiLabelsMasker(atlas, standardize=None, **{"detrend": True, **options})
     expected = masker.fit_transform(image(data), confounds=confounds)
     np.testing.assert_allclose(found.time_series, expected - expected.mean(axis=0), atol=1e-3)
@@ -47,7 +47,7 @@ def test_joined_runs_keep_their_own_units():
 def test_homogeneity_and_correlation_maps_are_pearsons():
     bold, truth = blocks()
     series = signal.detrend(values(bold).astype(float))
-    found = inspect(image(truth * (truth < 3)), bold)
+    found = inspect(image(truth * (truth < 3)), bold, drift_cutoff=0)
     within = np.corrcoef(series[truth == 2])
     assert found.homogeneity[1] == pytest.approx(
         within[np.triu_indices_from(within, 1)].mean(), abs=1e-5

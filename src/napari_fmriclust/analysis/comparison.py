@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.base import Geometry
 from ..geometry.matching import require_same_space
 from ..geometry.space import require_known_spaces
 from ..results.labelmap import unused_labels
@@ -21,6 +22,10 @@ from .overlap import Match, Overlap
 _MOST_OUTSIDE = 0.75
 # A map with over this many times the other's clusters holds parcels of them.
 _FINER = 1.5
+
+
+class NoOverlap(InputError):
+    """Two maps label no item in common, as a nucleus and an atlas of the cortex."""
 
 
 class Share(NamedTuple):
@@ -188,18 +193,25 @@ def compare(first: MapLike, second: MapLike, *, same_space: bool = False) -> Com
     {1: 'Default', 2: 'Visual', 3: 'Somatomotor'}
     """
     first, second = load(first), load(second)
-    require_same_space(first.title, first.geometry, second.title, second.geometry)
-    if not (same_space or first.geometry.same_as(second.geometry)):
-        other = "the other map" if second.title == first.title else second.title
-        require_known_spaces({first.title: first.geometry.space, other: second.geometry.space})
-    theirs = second.geometry.resample(second.values, first.geometry)
+    theirs = labels_on(second, first.title, first.geometry, same_space=same_space)
     both = (first.values > 0) & (theirs > 0)
     if not both.any():
-        raise InputError(
+        raise NoOverlap(
             f"{first.title} and {second.title} have no labelled {first.geometry.noun} in common."
         )
     overlap = Overlap(first.values[both], theirs[both])
     return Comparison(first, second, theirs, overlap)
+
+
+def labels_on(
+    atlas: Parcellation, name: str, geometry: Geometry, *, same_space: bool
+) -> np.ndarray:
+    """An atlas's labels at the items of the image `name`, which must be in the same space."""
+    require_same_space(name, geometry, atlas.title, atlas.geometry)
+    if not (same_space or geometry.same_as(atlas.geometry)):
+        other = "the other map" if atlas.title == name else atlas.title
+        require_known_spaces({name: geometry.space, other: atlas.geometry.space})
+    return atlas.geometry.resample(atlas.values, geometry)
 
 
 def _short(title: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import InputError
+from ..memory import require_memory
 from ..results.scores import standardized
 from ..signals.series import Series
 from .measuring import MeasuredMap
@@ -27,18 +28,27 @@ def correlation_map(
     if position is not None:
         item = brain.geometry.item_at(position)
     if position is None and item is None:
-        seed = _cluster_mean(brain, brain.domain.gather(measured.on_run), label)
+        seed = cluster_seeds(measured, brain)[:, measured.numbers == label].ravel()
+        if not seed.size or np.isnan(seed).any():
+            raise InputError(f"Cluster {label} has no {brain.geometry.noun} with a signal.")
     else:
         seed = brain.values[:, brain.domain.index_of(item)].copy()
     return brain.domain.scatter(seed @ brain.values)
 
 
-def _cluster_mean(brain: Series, labels: np.ndarray, label: int | None) -> np.ndarray:
-    columns = np.flatnonzero(labels == label)
-    if not label or not columns.size:
-        raise InputError(f"Cluster {label} has no {brain.geometry.noun} with a signal.")
-    weights, parts = np.zeros(brain.n_voxels, np.float32), []
-    for frames, amplitudes in zip(brain.runs(), brain.amplitudes, strict=True):
-        weights[columns] = amplitudes[columns] / brain.amplitudes[:, columns].max()
-        parts.append(brain.values[frames] @ weights)
-    return standardized(np.concatenate(parts))
+def connectivity_maps(measured: MeasuredMap, brain: Series) -> np.ndarray:
+    """Clusters x items of the geometry: the `correlation_map` of each, or zeros if it has none."""
+    seeds = np.nan_to_num(cluster_seeds(measured, brain))
+    # Writing them as an image takes two more copies.
+    require_memory(12.0 * seeds.shape[1] * brain.geometry.size, "A map for each of these clusters")
+    maps = np.zeros((seeds.shape[1], brain.geometry.size), np.float32)
+    maps[:, brain.domain.mask] = seeds.T @ brain.values
+    return maps
+
+
+def cluster_seeds(measured: MeasuredMap, brain: Series) -> np.ndarray:
+    """Frames x clusters: their mean series, of unit length, with runs weighted as in `brain`."""
+    courses = measured.time_series.copy()
+    for frames in brain.runs():
+        courses[frames] = standardized(courses[frames]) * np.sqrt(frames.stop - frames.start)
+    return standardized(courses).astype(np.float32)

@@ -16,7 +16,7 @@ from .boundaries import BinnedPairs
 from .measuring import MeasuredMap
 from .replication import Baseline, Halves, NoiseDraws, with_count
 
-_MOST_COUNTS = 100
+_USUAL_COUNTS, _MOST_COUNTS = 25, 100
 # Noise's curve is smooth, so it is measured at a few counts.
 _NOISE_COUNTS = 6
 
@@ -60,6 +60,15 @@ def usual_counts(settings: Settings, n_items: int) -> list[int]:
     if settings.contiguous or settings.n_clusters > counts[-1]:
         counts = (settings.n_clusters * np.geomspace(1 / 4, 4, 13)).round().astype(int)
     return np.unique(counts.clip(2, max(2, min(MAX_CLUSTERS, n_items // 10)))).tolist()
+
+
+def counts_between(fewest: int, most: int) -> list[int]:
+    """Every count in a range or, in a wide one, about 25 at equal ratios."""
+    if not 2 <= fewest <= most:
+        raise InputError(f"A sweep runs upwards from 2 or more, and not from {fewest} to {most}.")
+    if most - fewest < _USUAL_COUNTS:
+        return list(range(fewest, most + 1))
+    return np.unique(np.geomspace(fewest, most, _USUAL_COUNTS).round().astype(int)).tolist()
 
 
 def checked_counts(counts: Iterable[int]) -> list[int]:

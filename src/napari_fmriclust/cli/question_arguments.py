@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 from ..methods import METHODS
@@ -19,11 +19,22 @@ def add_inspect(parser: ArgumentParser) -> None:
     add("bold", nargs="+", type=Path, metavar="BOLD")
     add_output(parser, "PREFIX", "What the names of the files start with.")
     add("--anatomy", type=Path, metavar="IMG", help="The report's background.")
-    add("--atlas", type=Path, metavar="IMG", help=f"Name the clusters after this, or {_ATLASES}.")
+    add(
+        "--atlas",
+        type=Path,
+        metavar="IMG",
+        help=f"For names and fingerprints: a label image, or {_ATLASES}.",
+    )
     _add_names(parser)
     add("--sweep", action="store_true", help="Also try other numbers of clusters.")
     add("--counts", type=_range, metavar="LOW-HIGH[:STEP]", help="Sweep these numbers of clusters.")
     add("--confidence", action="store_true", help="Also write the confidence map.")
+    add(
+        "--connectivity-maps",
+        action=BooleanOptionalAction,
+        help="Also write each cluster's correlation with the whole brain. "
+        "Default: for a map made by connectivity.",
+    )
     _add_cleaning(parser)
 
 
@@ -68,6 +79,12 @@ def _add_names(parser: ArgumentParser) -> None:
 
 def _add_cleaning(parser: ArgumentParser) -> None:
     add_confounds(parser)
+    parser.add_argument(
+        "--target",
+        type=lambda name: name if name == "brain" else Path(name),
+        metavar="IMG|brain",
+        help="Compare by connectivity with this. Default: the target that the map was made with.",
+    )
     add_surface(parser)
     add_same_space(parser)
     add_settings(parser, Cleaning, skipped=("mask_threshold",))

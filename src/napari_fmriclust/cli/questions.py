@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from ..analysis import editing
 from ..analysis.atlases import fetch_atlas, is_atlas_name
-from ..analysis.comparison import Comparison
+from ..analysis.comparison import Comparison, NoOverlap
 from ..analysis.comparison import compare as compare_maps
 from ..errors import InputError
 from ..io.tsv import write_tsv
@@ -30,8 +31,10 @@ def inspect(arguments: Namespace) -> None:
     given += filter(None, [arguments.anatomy, arguments.atlas, arguments.names])
     check_targets(export_paths(arguments.output), given, arguments.overwrite)
     parcellation = load(arguments.labels, surface=arguments.surface)
-    if arguments.atlas:
-        parcellation = _compared(arguments, parcellation, arguments.atlas).named()
+    atlas = arguments.atlas and _atlas(arguments, arguments.atlas, parcellation)
+    if atlas:
+        with suppress(NoOverlap):  # a nucleus still has fingerprints over the cortex
+            parcellation = _compared(arguments, parcellation, atlas).named()
     with reporting(True) as progress:
         inspection = _inspected(arguments, parcellation, progress)
         if arguments.sweep or arguments.counts is not None:
@@ -39,7 +42,9 @@ def inspect(arguments: Namespace) -> None:
         written = inspection.export(
             arguments.output,
             anatomy=arguments.anatomy,
+            atlas=atlas,
             confidence=arguments.confidence,
+            connectivity_maps=arguments.connectivity_maps,
             overwrite=arguments.overwrite,
             progress=progress,
         )
@@ -52,8 +57,9 @@ def compare(arguments: Namespace) -> None:
     if (arguments.renumber or arguments.differences) and not arguments.output:
         option = "--renumber" if arguments.renumber else "--differences"
         raise InputError(f"{option} needs -o, the name under which to save the map.")
+    parcellation = load(arguments.labels, surface=arguments.surface)
     comparison = _compared(
-        arguments, load(arguments.labels, surface=arguments.surface), arguments.other
+        arguments, parcellation, _atlas(arguments, arguments.other, parcellation)
     )
     geometry = comparison.first.geometry
     inputs = [*comparison.first.as_input, *comparison.second.as_input]
@@ -93,6 +99,7 @@ def _inspected(arguments: Namespace, parcellation: Parcellation, progress: Progr
         parcellation,
         arguments.bold,
         confounds=arguments.confounds,
+        target=arguments.target,
         surface=arguments.surface,
         same_space=arguments.same_space,
         progress=progress,
@@ -100,13 +107,16 @@ def _inspected(arguments: Namespace, parcellation: Parcellation, progress: Progr
     )
 
 
-def _compared(arguments: Namespace, parcellation: Parcellation, other: Path) -> Comparison:
-    """Also prints the matches. A file goes before an atlas of the same name."""
-    fetched = is_atlas_name(str(other)) and not other.is_file()
-    atlas = fetch_atlas(str(other), like=parcellation.geometry) if fetched else other
-    found = compare_maps(
-        parcellation, load(atlas, arguments.names), same_space=arguments.same_space
-    )
+def _atlas(arguments: Namespace, name: Path, parcellation: Parcellation) -> Parcellation:
+    """A file goes before an atlas of the same name."""
+    fetched = is_atlas_name(str(name)) and not name.is_file()
+    atlas = fetch_atlas(str(name), like=parcellation.geometry) if fetched else name
+    return load(atlas, arguments.names)
+
+
+def _compared(arguments: Namespace, parcellation: Parcellation, atlas: Parcellation) -> Comparison:
+    """Also prints the matches."""
+    found = compare_maps(parcellation, atlas, same_space=arguments.same_space)
     print(found)
     print("label  match   Dice  mostly in  share  name")
     for label, match in found.matches.items():

@@ -51,7 +51,7 @@ def draw_map(
     if settings.cuts and layout != "slices":
         raise InputError("Chosen slices need the layout slices.")
     if layout == "slices":
-        rows = _slices(_slicer(found, anatomy), _read_cuts(settings.cuts), table)
+        rows = _slices(slicer_of(found, anatomy), _read_cuts(settings.cuts), table)
     elif layout == "networks":
         rows = _networks(found, anatomy)
     else:
@@ -86,7 +86,9 @@ def _networks(found: LabelMap, anatomy: BrainImage | None) -> Rows:
             f"{found.title} has {len(table)} clusters, and a panel for each is limited to "
             f"{_MOST_PANELS}; choose the layout slices or cortex."
         )
-    views = _views(found) if isinstance(found.geometry, Greyordinates) else _slicer(found, anatomy)
+    views = (
+        views_of(found) if isinstance(found.geometry, Greyordinates) else slicer_of(found, anatomy)
+    )
     for label, entry in table.items():
         if isinstance(views, Slicer):
             panels = views.panels(views.fullest_cuts(label), {label: entry})
@@ -104,10 +106,10 @@ def _networks(found: LabelMap, anatomy: BrainImage | None) -> Rows:
 
 def _cortex(found: LabelMap, anatomy: BrainImage | None) -> Rows:
     geometry, table = found.geometry, found.label_table
-    panels = _views(found).panels(table)
+    panels = views_of(found).panels(table)
     rows = _in_rows(panels, 2)
     if isinstance(geometry, Greyordinates) and geometry.in_volume(found.values).any():
-        slicer = _slicer(found, anatomy)
+        slicer = slicer_of(found, anatomy)
         nuclei = slicer.panels(slicer.spread_cuts()[1:-1], table)
         shrink = sum(panel.size[0] for panel in rows[0]) / sum(panel.size[0] for panel in nuclei)
         rows.append(
@@ -116,7 +118,7 @@ def _cortex(found: LabelMap, anatomy: BrainImage | None) -> Rows:
     return rows
 
 
-def _views(found: LabelMap) -> CortexViews:
+def views_of(found: LabelMap) -> CortexViews:
     geometry = found.geometry
     if isinstance(geometry, Greyordinates) and geometry.cortices:
         return CortexViews(found.values, geometry)
@@ -128,7 +130,7 @@ def _views(found: LabelMap) -> CortexViews:
     return CortexViews(project(found.values, geometry, fsaverage5()), fsaverage5())
 
 
-def _slicer(found: LabelMap, anatomy: BrainImage | None) -> Slicer:
+def slicer_of(found: LabelMap, anatomy: BrainImage | None) -> Slicer:
     geometry, labels = found.geometry, found.values
     in_mni = geometry.space.family == "MNI"
     if isinstance(geometry, Greyordinates):

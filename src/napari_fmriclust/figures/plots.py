@@ -14,11 +14,12 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from ..analysis.comparison import Comparison
+from ..analysis.fingerprints import Fingerprints
 from ..analysis.networks import group_by_network
 from ..analysis.sweep import Sweep
 from ..results.labelmap import Cluster
 
-_MOST_TICKS = 20
+_MOST_TICKS, _MOST_BARS = 20, 6
 # More cells than a screen has pixels would only slow the drawing.
 _MOST_CELLS = 500
 # matplotlib's settings are global, and a report is drawn in another thread than the inspector.
@@ -109,6 +110,34 @@ def draw_overlap(figure: Figure, comparison: Comparison) -> None:
         axis.set_label_text(source.title[:40])
     axes.tick_params(axis="x", labelrotation=90)
     figure.colorbar(image, label="share of the row", ticks=[0, 1])
+
+
+def draw_fingerprints(
+    figure: Figure, fingerprints: Fingerprints, clusters: Sequence[Cluster]
+) -> None:
+    """Bars for a few clusters, and a matrix for many. `clusters` may be some of the map's."""
+    axes, networks = figure.subplots(), fingerprints.networks
+    values = fingerprints.values[
+        np.searchsorted(fingerprints.labels, [at.label for at in clusters])
+    ]
+    if len(clusters) <= _MOST_BARS and len(networks) <= _MOST_TICKS:
+        width = 0.8 / len(clusters)
+        for place, (row, cluster) in enumerate(zip(values, clusters, strict=True)):
+            starts = np.arange(len(networks)) - 0.4 + place * width
+            axes.bar(starts, row, width, align="edge", color=cluster.color)
+        axes.legend(axes.containers, [cluster.name[:24] for cluster in clusters])
+        axes.axhline(0, color="gray", linewidth=0.6)
+        axes.set_ylabel("mean correlation")
+    else:
+        limit = np.nan_to_num(np.abs(values)).max() or 1
+        image = axes.imshow(
+            values, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+        )
+        rows = _some(len(clusters))
+        axes.set_yticks(rows, [clusters[row].name[:24] for row in rows])
+        figure.colorbar(image, label="mean correlation")
+    ticks = _some(len(networks))
+    axes.set_xticks(ticks, [networks[at][:20] for at in ticks], rotation=35, ha="right")
 
 
 def _some(count: int) -> np.ndarray:

@@ -5,33 +5,21 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
 
 import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..analysis.measuring import MeasuredMap
-from ..analysis.quality import Quality
-from ..analysis.sweep import Sweep
+from ..analysis.findings import Findings
 from ..io.image import BrainImage
-from ..io.volume import Volume
 from ..progress import Progress, renamed
 from ..results.prose import cleaning_sentences, methods_paragraph
 from . import plots
-from .layouts import draw_map
-from .options import FigureSettings
+from .report_maps import draw_clusters, draw_connectivity_maps
 
-_MOST_COURSES = 20
+_MOST_COURSES, _MOST_MAPS = 20, 12
 _DPI = 130
-
-
-@dataclass(frozen=True)
-class Findings:
-    measured: MeasuredMap
-    quality: Quality | None
-    sweep: Sweep | None
 
 
 def png(size: tuple[float, float], draw: Callable[..., object], *arguments: object) -> bytes:
@@ -43,18 +31,23 @@ def png(size: tuple[float, float], draw: Callable[..., object], *arguments: obje
 
 
 def render(found: Findings, anatomy: BrainImage | None, progress: Progress) -> str:
-    measured = found.measured
-    shown = measured.clusters[:_MOST_COURSES]
+    measured, progress = found.measured, renamed(progress, "Drawing the report")
+    clusters, shown = measured.clusters, measured.clusters[:_MOST_COURSES]
     courses, matrix = measured.time_series[:, : len(shown)], measured.connectivity
     drawings: dict[str, Callable[[], bytes]] = {
-        "map": partial(_draw_map, measured, anatomy, progress),
+        "map": partial(draw_clusters, measured, anatomy, progress),
         "courses": partial(png, (5.8, 3.6), plots.draw_time_courses, courses, shown),
-        "connectivity": partial(
-            png, (4.6, 3.6), plots.draw_connectivity, matrix, measured.clusters
-        ),
+        "connectivity": partial(png, (4.6, 3.6), plots.draw_connectivity, matrix, clusters),
     }
     if found.sweep:
         drawings["sweep"] = partial(png, (6, 2.8), plots.draw_sweep, found.sweep)
+    if found.comparison:
+        drawings["overlap"] = partial(png, (5.5, 4), plots.draw_overlap, found.comparison)
+    if prints := found.fingerprints:
+        drawings["fingerprints"] = partial(png, (7, 3.4), plots.draw_fingerprints, prints, clusters)
+    if found.connectivity_maps is not None:
+        maps = found.connectivity_maps[:_MOST_MAPS]
+        drawings["maps"] = partial(draw_connectivity_maps, measured, maps, anatomy, progress)
     pictures: dict[str, str] = {}
     for name, draw in drawings.items():
         progress("Drawing the report", len(pictures) / len(drawings))
@@ -73,19 +66,8 @@ def render(found: Findings, anatomy: BrainImage | None, progress: Progress) -> s
         runs=measured.series.reports,
         pictures=pictures,
         shown=len(shown),
+        most_maps=_MOST_MAPS,
         methods=methods,
         cleaning=None if cleaning in methods else cleaning,
         references=sorted({*references, *cited}),
     )
-
-
-def _draw_map(measured: MeasuredMap, anatomy: BrainImage | None, progress: Progress) -> bytes:
-    """With no anatomy, an MNI map lies over the template, and another volume over its run."""
-    parcellation, run = measured.parcellation, measured.inputs.runs[0]
-    if not isinstance(run, Volume):
-        if parcellation.geometry.same_as(run.geometry):  # whose mesh is known
-            parcellation = replace(parcellation, geometry=run.geometry)
-    elif anatomy is None and parcellation.geometry.space.family != "MNI":
-        anatomy = run
-    settings = FigureSettings.checked(dpi=_DPI * 3 // 2)
-    return draw_map(parcellation, anatomy, settings, "png", renamed(progress, "Drawing the report"))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..analysis.confidence import confidence_map
+from ..analysis.findings import Findings
 from ..analysis.measuring import MeasuredMap
-from ..analysis.quality import Quality
-from ..analysis.sweep import Sweep
 from ..errors import InputError
+from ..geometry.base import Geometry
 from ..geometry.matching import require_same_space
 from ..io.lookup import write_freesurfer_lut, write_fsleyes_lut
 from ..io.outputs import image_files, output_paths, usual_ending
@@ -32,11 +32,30 @@ _SUFFIXES = (
     "freesurfer.txt",
     "fsleyes.lut",
 )
+_FINGERPRINTS, _CONFIDENCE, _MAPS = "fingerprints.tsv", "confidence", "connectivitymaps"
 
 
-def export_paths(prefix: Prefix) -> list[Path]:
-    """The files that every export writes."""
-    return [suffixed(prefix, suffix) for suffix in _SUFFIXES]
+@dataclass(frozen=True, kw_only=True)
+class Extras:
+    """The files that are written only when asked for."""
+
+    confidence: bool = False
+    connectivity_maps: bool = False
+    fingerprints: bool = False
+
+
+def export_paths(
+    prefix: Prefix, geometry: Geometry | None = None, extras: Extras | None = None
+) -> list[Path]:
+    """The files that every export writes, and then the `extras` for runs of this geometry."""
+    paths = [suffixed(prefix, suffix) for suffix in _SUFFIXES]
+    if geometry and extras:
+        if extras.fingerprints:
+            paths.append(suffixed(prefix, _FINGERPRINTS))
+        for name, wanted in (_CONFIDENCE, extras.confidence), (_MAPS, extras.connectivity_maps):
+            if wanted:
+                paths += output_paths(_image_path(prefix, name, geometry), geometry, labels=False)
+    return paths
 
 
 def suffixed(prefix: Prefix, suffix: str) -> Path:
@@ -48,13 +67,13 @@ def suffixed(prefix: Prefix, suffix: str) -> Path:
 def check_export(
     measured: MeasuredMap,
     prefix: Prefix,
+    extras: Extras,
     *,
     anatomy: ImageLike | None = None,
-    confidence: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Refuse an export before any work is done for it."""
-    parcellation, targets = measured.parcellation, export_paths(prefix)
+    parcellation = measured.parcellation
     protected = [*measured.inputs.paths(), *parcellation.as_input]
     if anatomy is not None:
         image = open_image(anatomy)
@@ -64,53 +83,59 @@ def check_export(
                 image.name, image.geometry, parcellation.title, parcellation.geometry
             )
         protected += image.paths
-    if confidence:
+    if extras.confidence:
         measured.require_two_clusters()
-        path = _confidence_path(measured, prefix)
-        targets += output_paths(path, measured.series.geometry, labels=False)
-    check_targets(targets, protected, overwrite)
+    check_targets(export_paths(prefix, measured.series.geometry, extras), protected, overwrite)
 
 
 def export(
-    measured: MeasuredMap,
+    found: Findings,
     prefix: Prefix,
     *,
-    quality: Quality | None = None,
-    sweep: Sweep | None = None,
     anatomy: ImageLike | None = None,
-    confidence: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> list[Path]:
-    """Write the tables and the report, which shows `quality` and `sweep` if they are given."""
-    from ..figures.report import Findings, render
+    """Write the tables, the report and the maps of all that was found."""
+    from ..figures.report import render
 
-    check_export(measured, prefix, anatomy=anatomy, confidence=confidence, overwrite=overwrite)
-    background = None if anatomy is None else open_image(anatomy)
-    page = render(Findings(measured, quality, sweep), background, progress)
+    measured, geometry = found.measured, found.measured.series.geometry
+    extras = Extras(
+        confidence=found.confidence is not None,
+        connectivity_maps=found.connectivity_maps is not None,
+        fingerprints=found.fingerprints is not None,
+    )
+    check_export(measured, prefix, extras, anatomy=anatomy, overwrite=overwrite)
+    page = render(found, None if anatomy is None else open_image(anatomy), progress)
     names, entries = _column_names(measured), [each[:3] for each in measured.clusters]
-    matrix = zip(names, measured.connectivity.astype(np.float32), strict=True)
     frames = [(run.name, frame) for run in measured.series.reports for frame in run.kept]
     writers: list[Writer] = [
         partial(write_tsv, header=names, rows=measured.time_series.astype(np.float32)),
         partial(write_tsv, header=["run", "frame"], rows=frames),
-        partial(write_tsv, header=["name", *names], rows=([name, *row] for name, row in matrix)),
+        _matrix(measured.connectivity, names, names),
         lambda path: path.write_text(page, encoding="utf-8"),
-        _cluster_table(measured, quality),
+        _cluster_table(found),
         partial(write_freesurfer_lut, entries=entries),
         partial(write_fsleyes_lut, entries=entries),
     ]
     files = dict(zip(export_paths(prefix), writers, strict=True))
-    if confidence:
-        chances, geometry = confidence_map(measured, progress), measured.series.geometry
-        files |= image_files(_confidence_path(measured, prefix), chances, geometry)
+    if prints := found.fingerprints:
+        files[suffixed(prefix, _FINGERPRINTS)] = _matrix(prints.values, names, prints.networks)
+    for name, values in (_CONFIDENCE, found.confidence), (_MAPS, found.connectivity_maps):
+        if values is not None:
+            files |= image_files(_image_path(prefix, name, geometry), values, geometry)
     progress("Writing the report", 1)
     write_together(files, overwrite=overwrite)
     return list(files)
 
 
-def _confidence_path(measured: MeasuredMap, prefix: Prefix) -> Path:
-    return suffixed(prefix, "confidence" + usual_ending(measured.series.geometry, labels=False))
+def _image_path(prefix: Prefix, name: str, geometry: Geometry) -> Path:
+    return suffixed(prefix, name + usual_ending(geometry, labels=False))
+
+
+def _matrix(values: np.ndarray, rows: list[str], columns: list[str]) -> Writer:
+    named = zip(rows, values.astype(np.float32), strict=True)
+    return partial(write_tsv, header=["name", *columns], rows=([name, *row] for name, row in named))
 
 
 def _column_names(measured: MeasuredMap) -> list[str]:
@@ -122,10 +147,20 @@ def _column_names(measured: MeasuredMap) -> list[str]:
     ]
 
 
-def _cluster_table(measured: MeasuredMap, quality: Quality | None) -> Writer:
-    figures = {"coverage": measured.coverage, "homogeneity": measured.homogeneity}
-    if quality:
-        figures["split_half_dice"] = quality.cluster_reliability
+def _cluster_table(found: Findings) -> Writer:
+    measured, artefacts = found.measured, found.artefacts
+    figures = {
+        "coverage": measured.coverage,
+        "homogeneity": measured.homogeneity,
+        "motion_share": artefacts.motion,
+        "edge_share": artefacts.edge,
+    }
+    if found.quality:
+        figures["split_half_dice"] = found.quality.cluster_reliability
     values = np.column_stack(list(figures.values())).astype(np.float32)
-    rows = [(*each[:4], *row) for each, row in zip(measured.clusters, values, strict=True)]
-    return partial(write_tsv, header=["index", "name", "color", "size", *figures], rows=rows)
+    rows = [
+        (*each[:4], *row, int(likely))
+        for each, row, likely in zip(measured.clusters, values, artefacts.likely, strict=True)
+    ]
+    header = ["index", "name", "color", "size", *figures, "likely_artefact"]
+    return partial(write_tsv, header=header, rows=rows)

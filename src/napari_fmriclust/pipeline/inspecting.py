@@ -5,15 +5,22 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..analysis.artefacts import Artefacts, find_artefacts
+from ..analysis.comparison import NoOverlap, compare
 from ..analysis.confidence import confidence_map
+from ..analysis.correlation import connectivity_maps as maps_of
 from ..analysis.correlation import correlation_map
 from ..analysis.editing import reassign, split
+from ..analysis.findings import Findings
+from ..analysis.fingerprints import Fingerprints, fingerprints
 from ..analysis.measuring import MeasuredMap
 from ..analysis.quality import Quality, assess
 from ..analysis.sweep import Sweep, sweep
@@ -25,7 +32,7 @@ from ..results.labelmap import Cluster
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike, load
 from ..signals.series import Series
-from .exporting import check_export, export
+from .exporting import Extras, check_export, export
 from .inspection import map_at, measure, read_brain
 from .request import Request, Runs
 
@@ -35,6 +42,7 @@ def inspect(
     bold: Runs,
     *,
     confounds: ConfoundsLike = None,
+    target: ImageLike | None = None,
     surface: MeshPaths | None = None,
     same_space: bool = False,
     progress: Progress | bool = True,
@@ -48,6 +56,8 @@ def inspect(
     bold : path or image, or a list of them
     confounds : path, data frame or array, or a list with one for each run, optional
         Without them, those saved with the map or found beside the runs.
+    target : path, image or "brain", optional
+        Judge a region's map by its connectivity with this. A map that was made so knows its own.
     surface : two paths, optional
         The left and the right mesh of surface data.
     same_space : bool
@@ -65,13 +75,15 @@ def inspect(
     >>> print(inspect("networks_dseg.nii.gz", "bold.nii.gz").assess())  # doctest: +SKIP
     """
     parcellation = load(labels, surface=surface)
-    request = Request(bold=bold, confounds=confounds, surface=surface, same_space=same_space)
+    request = Request(
+        bold=bold, confounds=confounds, target=target, surface=surface, same_space=same_space
+    )
     inputs = request.inspecting(parcellation)
     with reporting(progress) as report:
         measured = measure(parcellation, inputs, options, report)
     if measured.coverage_note:
         warnings.warn(measured.coverage_note, stacklevel=2)
-    return Inspection(measured)
+    return Inspection(measured, same_space=same_space)
 
 
 class Inspection:
@@ -91,8 +103,8 @@ class Inspection:
         Pearson correlations between the time series.
     """
 
-    def __init__(self, measured: MeasuredMap) -> None:
-        self.measured = measured
+    def __init__(self, measured: MeasuredMap, *, same_space: bool = False) -> None:
+        self.measured, self._same_space = measured, same_space
         self.time_series, self.coverage = measured.time_series, measured.coverage
         self.homogeneity, self.connectivity = measured.homogeneity, measured.connectivity
         self.quality: Quality | None = None
@@ -108,9 +120,14 @@ class Inspection:
         """The label, name, colour, size and centre of each."""
         return self.measured.clusters
 
+    @cached_property
+    def artefacts(self) -> Artefacts:
+        """Each cluster's shares of `motion` and `edge`, and whether it is `likely` an artefact."""
+        return find_artefacts(self.measured)
+
     def summary(self) -> str:
-        """Which frames and items the figures rest on."""
-        return self.measured.summary()
+        """Which frames and items the figures rest on, and which clusters are likely artefacts."""
+        return f"{self.measured.summary()} {self.artefacts.note(self.measured.numbers)}".strip()
 
     def with_tree(self) -> Parcellation:
         """The map with a tree of splits, for `cut`: its own, or one built over it."""
@@ -126,6 +143,10 @@ class Inspection:
         """Each item's correlation with a cluster's mean, or with the item at (x, y, z) in mm."""
         values = correlation_map(self.measured, self._brain, label=label, position=position)
         return self.measured.series.geometry.to_array(values)
+
+    def fingerprints(self, atlas: MapLike) -> Fingerprints:
+        """The mean of each cluster's correlation map over each of an atlas's networks."""
+        return fingerprints(self.measured, self._brain, atlas, same_space=self._same_space)
 
     def confidence(self, progress: Progress = silent) -> np.ndarray:
         """For each item of the runs, the chance that its cluster fits it best."""
@@ -169,27 +190,58 @@ class Inspection:
         prefix: str | os.PathLike[str],
         *,
         anatomy: ImageLike | None = None,
+        atlas: MapLike | None = None,
         confidence: bool = False,
+        connectivity_maps: bool | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> list[Path]:
-        """Write the tables, the report and lookup tables, with names that start with `prefix`.
+        """Write the tables, the report and lookup tables. The verdict is found first.
 
-        The verdict is found first, if it has not been. With `confidence`, its map is written too.
-        The slices are drawn over `anatomy`, or else the MNI template or the run itself.
+        Parameters
+        ----------
+        prefix : path
+            What the names of the files start with.
+        anatomy : path or image, optional
+            The background of the slices. Without one, the MNI template or the run itself.
+        atlas : Parcellation, path or image, optional
+            Adds the fingerprints over its networks, and the overlap with it if there is any.
+        confidence : bool
+            Also write the confidence map.
+        connectivity_maps : bool, optional
+            Also write and show each cluster's correlation with the whole brain. By default only
+            for a map that was made by connectivity.
+        overwrite : bool
+        progress : callable
+
+        Returns
+        -------
+        list of Path
+            The files written.
         """
-        check_export(
-            self.measured, prefix, anatomy=anatomy, confidence=confidence, overwrite=overwrite
+        measured, comparison = self.measured, None
+        if connectivity_maps is None:
+            connectivity_maps = measured.inputs.target is not None
+        if atlas is not None:
+            atlas = load(atlas)
+            others = [*measured.inputs.others, *atlas.as_input]
+            measured = replace(measured, inputs=replace(measured.inputs, others=others))
+            with suppress(NoOverlap):
+                comparison = compare(self.parcellation, atlas, same_space=self._same_space)
+        extras = Extras(
+            confidence=confidence, connectivity_maps=connectivity_maps, fingerprints=bool(atlas)
         )
-        if self.quality is None and self.measured.settings.n_clusters > 1:
+        check_export(measured, prefix, extras, anatomy=anatomy, overwrite=overwrite)
+        if self.quality is None and measured.settings.n_clusters > 1:
             self.assess(progress)
-        return export(
-            self.measured,
-            prefix,
+        found = Findings(
+            measured=measured,
+            artefacts=self.artefacts,
             quality=self.quality,
             sweep=self.last_sweep,
-            anatomy=anatomy,
-            confidence=confidence,
-            overwrite=overwrite,
-            progress=progress,
+            comparison=comparison,
+            fingerprints=None if atlas is None else self.fingerprints(atlas),
+            confidence=confidence_map(measured, progress) if confidence else None,
+            connectivity_maps=maps_of(measured, self._brain) if connectivity_maps else None,
         )
+        return export(found, prefix, anatomy=anatomy, overwrite=overwrite, progress=progress)

@@ -14,7 +14,7 @@ from ..io.image import MatrixImage
 from ..methods import METHODS
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
-from ..settings import MAX_CLUSTERS
+from ..settings import MAX_CLUSTERS, Cleaning
 from ..signals.cache import SeriesCache
 from ..signals.inputs import Inputs
 from ..signals.masking import automatic_mask
@@ -43,8 +43,8 @@ def measure(
     kind = METHODS.get(record.method or "", MODULARITY).settings
     stored = dict(kind.taken_from(record.settings))
     settings = kind.checked(**{**stored, "n_clusters": 2, **options})
-    inputs = _within(inputs, on_run > 0)
-    series = prepare(inputs, settings, progress, cache)
+    inputs = _with_own_mask(inputs, parcellation, on_run > 0)
+    series = _prepared(parcellation, inputs, settings, on_run > 0, progress=progress, cache=cache)
     progress("Measuring the clusters", 0)
     stated = "contiguous" in options or (record.method in METHODS and not settings.contiguous)
     contiguous = settings.contiguous if stated else None
@@ -57,15 +57,44 @@ def read_brain(
     measured: MeasuredMap, progress: Progress = silent, cache: SeriesCache | None = None
 ) -> Series:
     """The series of the whole brain, cleaned like the map's, for correlation maps."""
-    inside = automatic_mask(measured.inputs.runs[0]) | (measured.on_run > 0)
-    return prepare(_within(measured.inputs, inside), measured.settings, progress, cache)
+    inputs = replace(measured.inputs, target=None)
+    items = automatic_mask(inputs.runs[0]) | (measured.on_run > 0)
+    return _prepared(
+        measured.parcellation, inputs, measured.settings, items, progress=progress, cache=cache
+    )
 
 
 def map_at(measured: MeasuredMap, n_clusters: int, progress: Progress = silent) -> Parcellation:
     """The map that a sweep's point stands for, made from all frames."""
+    series, parcellation = measured.series, measured.parcellation
+    source = parcellation.record.mask_source
+    if not measured.as_made:
+        source = f"the labels of {parcellation.title}"
     job = Job(measured.inputs, MODULARITY, with_count(measured.settings, n_clusters))
-    return job.run_on(measured.series, progress)
+    return job.run_on(replace(series, mask_source=source), progress)
 
 
-def _within(inputs: Inputs, inside: np.ndarray) -> Inputs:
-    return replace(inputs, mask=MatrixImage.of(inside, inputs.runs[0].geometry, "of the map"))
+def _with_own_mask(inputs: Inputs, parcellation: Parcellation, labelled: np.ndarray) -> Inputs:
+    """The mask that the map was made in, and not its labels, so that editing changes no series."""
+    geometry, mask = inputs.runs[0].geometry, None
+    if parcellation.mask is not None:
+        mask = parcellation.geometry.resample(parcellation.mask.astype(np.uint8), geometry) > 0
+    elif inputs.target:
+        mask = labelled
+    return replace(inputs, mask=None if mask is None else MatrixImage.of(mask, geometry, "the map"))
+
+
+def _prepared(
+    parcellation: Parcellation,
+    inputs: Inputs,
+    settings: Cleaning,
+    items: np.ndarray,
+    *,
+    progress: Progress,
+    cache: SeriesCache | None,
+) -> Series:
+    """Under the recorded cleaning, the map's own runs keep the frames that they kept then."""
+    record = parcellation.record
+    unchanged = Cleaning.taken_from(record.settings) == Cleaning.taken_from(settings)
+    recorded = record.runs if unchanged else ()
+    return prepare(inputs, settings, progress, cache, items=items, recorded=recorded)

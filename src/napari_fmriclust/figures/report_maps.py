@@ -1,0 +1,75 @@
+"""The report's pictures of the brain."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import replace
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from ..analysis.measuring import MeasuredMap
+from ..geometry.greyordinates import Greyordinates
+from ..io.image import BrainImage
+from ..io.volume import Volume
+from ..progress import Progress
+from ..results.labelmap import LabelMap
+from .layouts import draw_map, slicer_of, views_of
+from .options import FigureSettings
+from .plots import DRAWING
+from .sheet import Panel, compose, shortened
+
+_SETTINGS = FigureSettings(dpi=180)
+_STEPS = 4  # of colour, on each side of zero
+
+
+def draw_clusters(measured: MeasuredMap, anatomy: BrainImage | None, progress: Progress) -> bytes:
+    parcellation, run = measured.parcellation, measured.inputs.runs[0]
+    if not isinstance(run, Volume) and parcellation.geometry.same_as(run.geometry):
+        parcellation = replace(parcellation, geometry=run.geometry)  # whose mesh is known
+    return draw_map(parcellation, _background(measured, anatomy), _SETTINGS, "png", progress)
+
+
+def draw_connectivity_maps(
+    measured: MeasuredMap, maps: np.ndarray, anatomy: BrainImage | None, progress: Progress
+) -> bytes:
+    """A row of views for each of the first clusters, on one scale of colours."""
+    geometry, brain = measured.series.geometry, maps.any(axis=0)
+    # A region's own items would set the scale, and leave the rest of the brain blank.
+    others = brain & (measured.on_run == 0)
+    scaled = maps[:, others if 2 * others.sum() > brain.sum() else brain]
+    step = max(round(float(np.percentile(np.abs(scaled), 99.5)) / (_STEPS + 1), 2), 0.01)
+    table = _scale(step)
+    rows: list[list[Panel]] = []
+    for cluster, values in zip(measured.clusters, maps, strict=False):
+        levels = np.trunc(values / step).clip(-_STEPS, _STEPS).astype(np.int32)
+        shown = LabelMap(np.where(brain, levels + _STEPS + 1, 0), geometry)
+        if isinstance(geometry, Greyordinates):
+            panels = views_of(shown).panels(table)
+        else:
+            slicer = slicer_of(shown, _background(measured, anatomy))
+            panels = slicer.panels(slicer.spread_cuts()[1:], table)
+        rows.append([replace(panels[0], title=shortened(cluster.name)), *panels[1:]])
+    with DRAWING:
+        content = io.BytesIO()
+        compose(rows, table, _SETTINGS.width, _SETTINGS.dpi, progress).savefig(content)
+    return content.getvalue()
+
+
+def _scale(step: float) -> dict[int, tuple[str, str]]:
+    """Each level of correlation as a label, with its text and colour. The weakest is left clear."""
+    table = {}
+    for level in range(1, _STEPS + 1):
+        share = (level - 1) / (_STEPS - 1)
+        warm, cold = colormaps["autumn"](share), colormaps["winter"](0.9 * share)
+        table[_STEPS + 1 + level] = f"r > {level * step:.2f}", to_hex(warm)
+        table[_STEPS + 1 - level] = f"r < \N{MINUS SIGN}{level * step:.2f}", to_hex(cold)
+    return dict(sorted(table.items()))
+
+
+def _background(measured: MeasuredMap, anatomy: BrainImage | None) -> BrainImage | None:
+    """With no anatomy, an MNI map lies over the template, and another volume over its run."""
+    run = measured.inputs.runs[0]
+    in_mni = measured.parcellation.geometry.space.family == "MNI"
+    return anatomy or (run if isinstance(run, Volume) and not in_mni else None)
