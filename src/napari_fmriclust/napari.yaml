@@ -15,12 +15,24 @@ contributions:
     - id: napari-fmriclust.inspector
       title: Inspect a map
       python_name: napari_fmriclust.viewer.inspector:InspectorWidget
+    - id: napari-fmriclust.views
+      title: Show three planes, or the sides of the cortex
+      python_name: napari_fmriclust.viewer.views:ViewsWidget
     - id: napari-fmriclust.read
       title: Open a brain image in world millimetres
-      python_name: napari_fmriclust.viewer.files:get_reader
+      python_name: napari_fmriclust.viewer.opening:get_reader
     - id: napari-fmriclust.write
       title: Save labels as NIfTI
-      python_name: napari_fmriclust.viewer.files:write_labels
+      python_name: napari_fmriclust.viewer.saving:write_labels
+    - id: napari-fmriclust.write_image
+      title: Save an image as NIfTI
+      python_name: napari_fmriclust.viewer.saving:write_image
+    - id: napari-fmriclust.write_surface
+      title: Save a surface layer as CIFTI or GIFTI
+      python_name: napari_fmriclust.viewer.saving:write_surface
+    - id: napari-fmriclust.surface_sample
+      title: Simulate a run on the cortex
+      python_name: napari_fmriclust.viewer.sample:simulated_surface_run
     - id: napari-fmriclust.sample
       title: Simulate a run
       python_name: napari_fmriclust.viewer.sample:simulated_run
@@ -33,18 +45,32 @@ contributions:
       display_name: Consensus clustering
     - command: napari-fmriclust.inspector
       display_name: Cluster inspector
+    - command: napari-fmriclust.views
+      display_name: Brain views
+      default_dock_area: bottom
   readers:
     - command: napari-fmriclust.read
       accepts_directories: false
       filename_patterns:
         ["*.nii", "*.nii.gz", "*.nii.bz2", "*.hdr", "*.hdr.gz", "*.img", "*.img.gz", "*.mgz", "*.mgh",
-         "*.head", "*.brik", "*.brik.gz", "*.mnc", "*.par", "*.rec"]
+         "*.head", "*.brik", "*.brik.gz", "*.mnc", "*.par", "*.rec", "*.gii", "*.gii.gz", "*.annot"]
   writers:
     - command: napari-fmriclust.write
       display_name: NIfTI labels
       layer_types: [labels]
       filename_extensions: [.nii.gz, .nii]
+    - command: napari-fmriclust.write_image
+      display_name: NIfTI image
+      layer_types: [image]
+      filename_extensions: [.nii.gz, .nii]
+    - command: napari-fmriclust.write_surface
+      display_name: CIFTI or GIFTI
+      layer_types: [surface]
+      filename_extensions: [.dlabel.nii, .label.gii, .dscalar.nii, .shape.gii]
   sample_data:
     - command: napari-fmriclust.sample
       key: simulated_run
       display_name: Simulated run on the MNI template
+    - command: napari-fmriclust.surface_sample
+      key: simulated_surface_run
+      display_name: Simulated run on the cortex

@@ -3,36 +3,37 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
-from typing import Any
 
-from magicgui.widgets import ComboBox, Container, PushButton
+from magicgui.widgets import CheckBox, ComboBox, Container, PushButton, Widget
+from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog, QFrame, QScrollArea
-from superqt import QCollapsible
+from napari.utils.events import Event
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QFileDialog, QFrame, QScrollArea, QSizePolicy, QToolButton
 
 from ..errors import InputError
-from ..io.reading import open_volume
 from ..methods import METHODS
-from ..pipeline.request import Request
 from ..progress import Progress
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile, save_settings
 from ..results.side_files import beside
+from ..settings import Cleaning
 from .form import Form
-from .jobs import CACHE, Jobs, text_label
-from .layers import origin_of, result_layers, volume_layer
+from .jobs import CACHE, JobPanel, text_label
+from .layers import image_layers, result_layers
 from .libraries import load_libraries
-from .orientation import orient
-from .pickers import RunPicker, is_map, is_volume, layer_box, unwrapped, watch_layers
+from .origin import is_mask, layers_of, origin_of
+from .pickers import RunPicker, SharedBoxes, layer_box
 from .preview import preview
+from .session import session_of
 from .showing import add_layers, bring_into_view
-from .sources import Source
+from .sources import source_of
 
 
-def scrolling(widget: Any) -> QScrollArea:
+def scrolling(widget: Widget) -> QScrollArea:
     area = QScrollArea()
     area.setWidget(widget.native)
     area.setWidgetResizable(True)
@@ -40,78 +41,93 @@ def scrolling(widget: Any) -> QScrollArea:
     return area
 
 
+class Fold(QToolButton):
+    """Shows and hides an area, which takes all the height that the dock has left."""
+
+    def __init__(self, area: QScrollArea) -> None:
+        super().__init__()
+        self.area = area
+        area.setMinimumHeight(90)
+        area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+        self.setCheckable(True)
+        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.setStyleSheet("QToolButton { background: transparent; border: none; }")
+        self.toggled.connect(self._on_toggled)
+        self._on_toggled(False)
+
+    def _on_toggled(self, unfolded: bool) -> None:
+        self.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
+        self.area.setVisible(unfolded)
+
+
 class ClusteringWidget(Container):
     """Each subclass names its method. A method without one is offered by all of them."""
 
     method_name: str
 
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
-        napari_viewer = unwrapped(napari_viewer)
-        self.viewer, self.runs = napari_viewer, RunPicker(napari_viewer)
+        session = session_of(napari_viewer)
+        self.viewer, self.choices = session.viewer, session.choices
+        self.runs = RunPicker(self.choices)
         self.mask = layer_box(
-            napari_viewer,
+            self.viewer,
             "Mask",
-            lambda layer: is_map(layer) or is_volume(layer),
-            "Labels, a painted region or a grey-matter probability map, on any grid.",
+            is_mask,
+            "An atlas, a painted region or a grey-matter probability map, on any grid.",
             nothing="automatic",
         )
+        self._mask_link = SharedBoxes(self.choices, {"mask": self.mask})
         listed = {widget.method_name for widget in ClusteringWidget.__subclasses__()}
         self.method = ComboBox(
             choices=[self.method_name, *sorted(METHODS.keys() - listed)], label="Method"
         )
-        self.found, self.jobs = text_label(), Jobs("Run")
+        self.found, self.jobs = text_label(), JobPanel("Run")
+        self.saved_confounds = CheckBox(text="Use the confounds saved with the settings")
         self.load_button = PushButton(
             text="Load settings…", tooltip="From a map's or a widget's JSON."
         )
         self.save_button = PushButton(
             text="Save settings…", tooltip="For --settings, and for a batch."
         )
-        self.basics = Container(
-            widgets=[self.method, self.runs.run, self.runs.time_axis, self.mask]
-        )
-        self.method.visible = len(self.method.choices) > 1
-        files = Container(
-            widgets=[self.load_button, self.save_button], layout="horizontal", labels=False
-        )
-        self.settings_box: Container[Any] = Container()
-        folded = Container(widgets=[self.settings_box, files], labels=False)
-        self.margins = (4, 4, 4, 4)
-        for box in self.basics, files, folded, self.settings_box:
-            box.margins = (0, 0, 4, 0)
-        self.extend([self.basics, self.found, self.jobs])
-        self.fold = QCollapsible()
-        area = scrolling(folded)
-        area.setMinimumHeight(200)
-        area.setMaximumHeight(300)
-        self.fold.addWidget(area)
-        for layout in filter(None, (self.fold.layout(), self.fold.content().layout())):
-            layout.setContentsMargins(0, 0, 0, 0)
-        self.native.layout().insertWidget(2, self.fold)
-        self.native.layout().addStretch()
-        self.native.setMinimumWidth(330)
-
-        self._restored: SettingsFile | None = None
+        self._lay_out()
         self._build_form()
         self.method.changed.connect(self._build_form)
         self.jobs.run_button.clicked.connect(lambda: self.jobs.attempt(self._start))
         self.load_button.clicked.connect(lambda: self.jobs.attempt(self._load_settings))
         self.save_button.clicked.connect(lambda: self.jobs.attempt(self._save_settings))
-        for choice in (
-            self.runs.run,
-            self.runs.time_axis,
-            self.mask,
-            self.runs.more,
-            self.runs.confounds,
-        ):
-            choice.changed.connect(self._describe)
-        orient(napari_viewer)
-        watch_layers(napari_viewer, self._on_layers)
-        self._on_layers()
-        napari_viewer.layers.events.inserted.connect(self._on_opened)
-        for layer in reversed(napari_viewer.layers):
+        self.saved_confounds.changed.connect(lambda use: self.choices.set(restored_confounds=use))
+        self.choices.changed.connect(self._on_choices)
+        self.viewer.layers.events.inserted.connect(self._on_opened)
+        self.runs.refresh()
+        self._on_choices()
+        for layer in reversed(self.viewer.layers):
             if self._restore_from(layer):
                 break
+
+    def _lay_out(self) -> None:
+        self.basics = Container(
+            widgets=[self.method, self.runs.run, self.runs.time_axis, self.mask]
+        )
+        self.method.visible = len(self.method.choices) > 1
+        self.of_the_run = Container(
+            widgets=[self.basics, self.saved_confounds, self.found], labels=False
+        )
+        files = Container(
+            widgets=[self.load_button, self.save_button], layout="horizontal", labels=False
+        )
+        self.settings_box: Container[Widget] = Container()
+        folded = Container(widgets=[self.settings_box, files], labels=False)
+        self.margins = (4, 4, 4, 4)
+        self.of_the_run.margins = (0, 0, 0, 0)
+        for box in self.basics, files, folded, self.settings_box:
+            box.margins = (0, 0, 4, 0)
+        self.extend([self.of_the_run, self.jobs])
+        self.fold, layout = Fold(scrolling(folded)), self.native.layout()
+        layout.insertWidget(1, self.fold)
+        layout.insertWidget(2, self.fold.area, 10_000)
+        layout.addStretch(1)
+        self.native.setMinimumWidth(330)
 
     def _build_form(self) -> None:
         if "n_clusters" in [widget.name for widget in self.basics]:
@@ -123,12 +139,22 @@ class ClusteringWidget(Container):
         self.basics.append(self.form.widgets["n_clusters"])
         self.settings_box.clear()
         self.settings_box.extend([first, self.runs.more, self.runs.confounds, *others])
+        self.form.show(self.choices.cleaning)
         for widget in self.form.widgets.values():
-            widget.changed.connect(self._describe)
+            widget.changed.connect(self._on_form)
 
-    def _on_layers(self, _: Any = None) -> None:
-        self.runs.refresh()
-        self.mask.reset_choices()
+    def _on_form(self) -> None:
+        values = self.form.values()
+        self.choices.set(
+            cleaning={key: values[key] for key in Cleaning.model_fields if key in values}
+        )
+        self._describe()
+
+    def _on_choices(self) -> None:
+        restored = self.choices.restored
+        self.form.show(self.choices.cleaning)
+        self.saved_confounds.value = self.choices.restored_confounds
+        self.saved_confounds.visible = bool(restored and restored.record.confounds_files)
         self._describe()
 
     def _describe(self) -> None:
@@ -137,9 +163,7 @@ class ClusteringWidget(Container):
         self.fold.setText(f"More options ({len(changed)} changed)" if changed else "More options")
         self.fold.setToolTip(", ".join(changed))
         try:
-            lines, pairs = preview(
-                self.runs, self.form.read(), bool(self.mask.value), self._restored
-            )
+            lines, pairs = preview(self.choices.snapshot(), self.form.read())
         except InputError as error:
             lines, pairs = [str(error)], []
         more = [f"and {len(pairs) - 2} more (hover to see them)"] if pairs[2:] else []
@@ -147,27 +171,19 @@ class ClusteringWidget(Container):
         self.found.tooltip = "".join(f"<p>{html.escape(pair)}</p>" for pair in pairs)
 
     def _start(self) -> None:
-        method, settings, restored = METHODS[self.method.value], self.form.read(), self._restored
-        run, open_inputs = self.runs.opener(self.mask.value)
-        used = [self.runs.run.value, *self.runs.more.value, self.mask.value]
+        method, settings, chosen = self.method.value, self.form.read(), self.choices.snapshot()
+        used = [*self.choices.runs, self.choices.mask]
 
         def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
             filtering = bool(settings.high_pass or settings.low_pass)
             load_libraries(progress, torch=settings.trains_a_network, nilearn=filtering)
-            inputs = open_inputs()
-            request = Request(
-                bold=inputs.runs,
-                mask=inputs.mask,
-                confounds=inputs.confounds or None,
-                settings=restored.without_mask() if restored else None,
-                options=dict(settings),
-            )
-            result = request.clustering(method.name).run(progress, CACHE)
-            return result, result_layers(result, run.placement_for_results(), method.name)
+            job = chosen.clustering_request(dict(settings)).clustering(method)
+            result = job.run(progress, CACHE)
+            return result, result_layers(result, chosen.run.placement_for_results(), method)
 
-        self.jobs.start(work, lambda done: self._show(done[0], done[1], used))
+        self.jobs.start(work, lambda done: self._show(done[0], done[1], used), chosen.vouch)
 
-    def _show(self, result: Parcellation, layers: list[Layer], used: list[Any]) -> str:
+    def _show(self, result: Parcellation, layers: list[Layer], used: Sequence[Layer | None]) -> str:
         def steps() -> Iterator[None]:
             yield from add_layers(self.viewer, layers, covering=used)
             bring_into_view(self.viewer, layers[-1])
@@ -175,30 +191,33 @@ class ClusteringWidget(Container):
         self.jobs.stagger(steps())
         return result.summary()
 
-    def _on_opened(self, event: Any) -> None:
+    def _on_opened(self, event: Event) -> None:
         if self.native.isVisible():
             self._restore_from(event.value)
 
-    def _restore_from(self, layer: Any) -> bool:
+    def _restore_from(self, layer: Layer) -> bool:
         """Take the settings of a map of this method that was opened from its file."""
         origin = origin_of(layer)
-        if not (origin and origin.parcellation and origin.volume and (path := origin.volume.path)):
+        if not (origin and origin.image and (found := origin.parcellation) and found.path):
             return False
-        if origin.parcellation.record.method != self.method.value or self.jobs.busy:
+        if found.record.method != self.method.value or self.jobs.busy:
             return False
-        stored = SettingsFile(beside(path, ".json"), origin.parcellation.record)
+        stored = SettingsFile(beside(found.path, ".json"), found.record)
         QTimer.singleShot(0, lambda: self.jobs.attempt(lambda: self.restore(stored)))
         return True
 
     def restore(self, stored: SettingsFile) -> str:
-        self.form.show(self.form.kind.checked(**stored.values_for(self.form.kind)))
-        self._restored, self.mask.value = stored, None
-        if mask := stored.stored_mask():
-            data, options, _ = volume_layer(open_volume(mask), mask.name.removesuffix(".nii.gz"))
-            active = self.viewer.layers.selection.active
-            self.mask.value = self.viewer.add_labels(data, **options, visible=False)
+        self.form.show(dict(self.form.kind.checked(**stored.values_for(self.form.kind))))
+        self._on_form()
+        mask = self.choices.restored_mask if stored == self.choices.restored else None
+        self.choices.set(restored=stored, restored_confounds=True, restored_mask=None, mask=None)
+        if mask is None and (image := stored.stored_mask()):
+            image.marked_as_labels, active = True, self.viewer.layers.selection.active
+            mask = image_layers(image, f"{stored.path.stem}_mask")[-1]
+            mask.visible = False
+            self.viewer.layers.extend(layers_of(mask))
             self.viewer.layers.selection.active = active
-        self._describe()
+        self.choices.set(restored_mask=mask, mask=mask)
         return f"Restored the settings in {stored.path.name}."
 
     def _load_settings(self) -> str | None:
@@ -206,19 +225,16 @@ class ClusteringWidget(Container):
         return self.restore(SettingsFile.read(Path(path))) if path else None
 
     def _save_settings(self) -> str | None:
-        settings = self.form.read()
-        run = self.runs.sources()[0] if self.runs.run.value else None
-        mask = (
-            Source(self.mask.value, run.time_axis if run else None).image(run)
-            if self.mask.value
-            else None
-        )
+        settings, layer = self.form.read(), self.choices.mask
+        run = self.choices.snapshot().run if self.choices.run else None
+        mask = source_of(layer, self.choices.time_axis).image(run) if layer else None
         path = QFileDialog.getSaveFileName(
             self.native, "Save settings", "settings.json", "JSON (*.json)"
         )[0]
         if not path:
             return None
         if mask and run and mask.geometry.space.name is None:
-            mask.geometry = mask.geometry.in_space(run.placement.grid.space)
+            mask = copy(mask)
+            mask.geometry = mask.geometry.in_space(run.placement.geometry.space)
         save_settings(Path(path), self.method.value, settings, mask)
         return f"Saved the settings in {Path(path).name}."

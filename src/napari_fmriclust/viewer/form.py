@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from collections.abc import Mapping
+from typing import Any, get_args
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
+from magicgui.widgets.bases import ValueWidget
 from pydantic.fields import FieldInfo
 
-from ..settings import MAX_CLUSTERS, MapKind, Options, Settings, choices_of
+from ..settings import MAX_CLUSTERS, MapKind, Settings, choices_of
+
+_GROUPED = r"[1-9]\d?\d?({}\d\d\d)+"
 
 
 class Form:
@@ -24,26 +29,30 @@ class Form:
             ),
         )
         self.widgets = {name: _widget(name, fields[name]) for name in names}
-        self.show(kind())
+        self.show(dict(kind()))
 
     def values(self) -> dict[str, Any]:
-        values = {name: widget.value for name, widget in self.widgets.items()}
-        for name, value in values.items():
-            if isinstance(self.widgets[name], LineEdit):
-                values[name] = (
-                    value.strip().replace(",", ".") or self.kind.model_fields[name].default
-                )
-        return {**values, "n_clusters": values["n_clusters"] or "auto"}
+        return {name: self._value(name) for name in self.widgets}
+
+    def _value(self, name: str) -> object:
+        widget, field = self.widgets[name], self.kind.model_fields[name]
+        if isinstance(widget, LineEdit):
+            return _as_typed(widget.value.strip(), field) or field.default
+        return "auto" if name == "n_clusters" and not widget.value else widget.value
 
     def read(self) -> Settings:
         return self.kind.checked(**self.values())
 
-    def show(self, settings: Options) -> None:
-        for name, value in settings:
+    def show(self, values: Mapping[str, object]) -> None:
+        """Quietly, and leaving alone any text that already says the same."""
+        for name, value in values.items():
             widget = self.widgets[name]
+            if str(self._value(name)) == str(value):
+                continue
             if isinstance(widget, LineEdit):
                 value = "" if value is None else str(value)
-            widget.value = 0 if name == "n_clusters" and value == "auto" else value
+            with widget.changed.blocked():
+                widget.value = 0 if name == "n_clusters" and value == "auto" else value
 
     def changed(self) -> list[str]:
         """The titles of the folded settings that are not at their defaults."""
@@ -54,7 +63,14 @@ class Form:
         ]
 
 
-def _widget(name: str, field: FieldInfo) -> Any:
+def _as_typed(text: str, field: FieldInfo) -> str:
+    """A comma is a decimal point, unless it may group thousands: then a fraction is refused."""
+    if int in (field.annotation, *get_args(field.annotation)):
+        return re.sub(r"\D", "", text) if re.fullmatch(_GROUPED.format(r"[,.\s]"), text) else text
+    return text if re.fullmatch(_GROUPED.format(","), text) else text.replace(",", ".")
+
+
+def _widget(name: str, field: FieldInfo) -> ValueWidget:
     common: dict[str, Any] = {"name": name, "label": field.title, "tooltip": field.description}
     if name == "n_clusters":
         has_auto = "auto" in str(field.annotation)

@@ -5,22 +5,36 @@ from __future__ import annotations
 import logging
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 from magicgui.widgets import Container, Label, ProgressBar, PushButton
+from qtpy.compat import isalive
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QMainWindow, QSizePolicy
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QSizePolicy, QWidget
 
-from ..errors import Cancelled, InputError
+from ..errors import Cancelled, InputError, UnknownSpace
 from ..progress import Progress
 from ..signals.cache import SeriesCache
 from .libraries import load_libraries, no_full_collection
 
 # Shared by all widgets, so that another method reuses the prepared series too.
 CACHE = SeriesCache()
+# A job shorter than this shows no progress, so that the dock does not jump.
+_QUIET_SECONDS = 0.3
+Result = TypeVar("Result")
+
+
+def ask(parent: QWidget, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(
+        QMessageBox.Icon.Question, "napari-fmriclust", question, buttons.Yes | buttons.No, parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    return box.exec() == buttons.Yes
 
 
 def text_label() -> Label:
@@ -36,11 +50,12 @@ def text_label() -> Label:
     return label
 
 
-class _Job:
+class _Worker:
     """Shares only plain Python with its thread, so the widget may vanish at any time."""
 
-    def __init__(self, work: Callable[[Progress], Any]) -> None:
+    def __init__(self, work: Callable[[Progress], Any], panel: QWidget) -> None:
         self.state, self.cancelled = ("Starting", 0.0), threading.Event()
+        self.started, self._panel = time.monotonic(), weakref.ref(panel)
         self.outcome: Future[Any] = Future()
         threading.Thread(target=self._run, args=(work,), name="fmriclust").start()
 
@@ -52,12 +67,14 @@ class _Job:
             self.outcome.set_exception(error)
 
     def _progress(self, stage: str, fraction: float) -> None:
-        if self.cancelled.is_set() or not threading.main_thread().is_alive():
+        # Asked here, as Python code on Qt's `destroyed` can crash a garbage collection.
+        closed = (panel := self._panel()) is None or not isalive(panel)
+        if closed or self.cancelled.is_set() or not threading.main_thread().is_alive():
             raise Cancelled
         self.state = stage, fraction
 
 
-class Jobs(Container):
+class JobPanel(Container):
     def __init__(self, button_text: str) -> None:
         self.run_button = PushButton(text=button_text)
         self.cancel_button = PushButton(text="Cancel", enabled=False)
@@ -68,8 +85,8 @@ class Jobs(Container):
         super().__init__(widgets=[buttons, self.bar, self.status], labels=False)
         self.margins = buttons.margins = (0, 0, 0, 0)
         self.bar.visible = False
-        self.controls: list[Any] = [self.run_button.native]  # disabled while a job runs
-        self._job: _Job | None = None
+        self.controls: list[QWidget] = [self.run_button.native]  # disabled while a job runs
+        self._worker: _Worker | None = None
         self._next_report = 0.0
         self._steps: deque[Iterator[None]] = deque()
         self._timer = QTimer(self.native)
@@ -78,7 +95,7 @@ class Jobs(Container):
 
     @property
     def busy(self) -> bool:
-        return self._job is not None or bool(self._steps)
+        return self._worker is not None or bool(self._steps)
 
     @property
     def _docked(self) -> bool:
@@ -88,15 +105,33 @@ class Jobs(Container):
     def stagger(self, steps: Iterator[None]) -> None:
         """Take one step for each tick, as adding a layer holds the window up for a moment."""
         self._steps.append(steps)
-        self._timer.start(30)
+        self._timer.start(15)
 
-    def start(self, work: Callable[[Progress], Any], show: Callable[[Any], str | None]) -> None:
-        """Do `work` in a thread, then `show` its result in this one, and say what that returns."""
+    def start(
+        self,
+        work: Callable[[Progress], Result],
+        show: Callable[[Result], str | None],
+        vouch: Callable[[], None] | None = None,
+    ) -> None:
+        """Do `work` in a thread, then `show` its result in this one, and say what that returns.
+
+        If the work doubts a space and the user confirms it, `vouch` is called and it starts again.
+        """
+
+        def conclude(outcome: Future[Result]) -> str | None:
+            if not (vouch and isinstance(doubt := outcome.exception(), UnknownSpace)):
+                return show(outcome.result())
+            if not ask(self.native, f"{doubt} Are they?"):
+                return "Nothing was done, as the spaces may differ."
+            vouch()
+            self.start(work, show)
+            return None
+
         self.cancel()
-        self._job, self._show, self._was_docked = _Job(work), show, self._docked
-        self.native.destroyed.connect(self._job.cancelled.set)
-        self._set_busy("Starting…")
-        self._timer.start(30)
+        self._worker, self._conclude = _Worker(work, self.native), conclude
+        self._was_docked = self._docked
+        self._set_busy("")
+        self._timer.start(15)
 
     def attempt(self, action: Callable[[], str | None]) -> None:
         """Do something quick here, and turn its failure into a message."""
@@ -111,27 +146,26 @@ class Jobs(Container):
             self.status.value = message
 
     def cancel(self) -> None:
-        if self._job:
-            self._job.cancelled.set()
-            self._job = None
+        if self._worker:
+            self._worker.cancelled.set()
+            self._worker = None
             self._set_busy("Cancelled.")
 
     def _poll(self) -> None:
-        job = self._job
+        worker, now = self._worker, time.monotonic()
         if self._steps:
             self.attempt(self._step)
-        elif job is None:
+        elif worker is None:
             self._timer.stop()
         elif self._was_docked and not self._docked:
             self.cancel()
-        elif job.outcome.done():
-            self._job = None
-            self.status.value = ""
-            self.attempt(lambda: self._show(job.outcome.result()))
-        elif time.monotonic() > self._next_report:
+        elif worker.outcome.done():
+            self._worker, self.status.value = None, ""
+            self.attempt(lambda: self._conclude(worker.outcome))
+        elif now > max(self._next_report, worker.started + _QUIET_SECONDS):
             # Each repaint takes a core from the worker for a moment.
-            self._next_report = time.monotonic() + 0.5
-            stage, fraction = job.state
+            self._next_report, self.bar.visible = now + 0.5, True
+            stage, fraction = worker.state
             self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
         if self.cancel_button.enabled and not self.busy:
             self._set_busy(self.status.value)
@@ -144,6 +178,6 @@ class Jobs(Container):
 
     def _set_busy(self, message: str) -> None:
         self.status.value, self.bar.value = message, 0
-        self.cancel_button.enabled = self.bar.visible = self.busy
+        self.cancel_button.enabled, self.bar.visible = self.busy, False
         for control in self.controls:
             control.setEnabled(not self.busy)

@@ -1,139 +1,204 @@
-"""Make napari layers from volumes and maps."""
+"""Make layers of images, maps and flat vectors. A worker may: only adding them needs the window.
+
+Each maker gives a list, whose last layer is the main one. CIFTI's subcortex comes before it.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from napari.layers import Layer
-from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
+from napari.layers import Image, Labels, Layer, Surface
+from napari.utils.colormaps import ensure_colormap
+from napari.utils.events import Event
 
+from ..errors import InputError
+from ..geometry.base import Geometry
+from ..geometry.greyordinates import Greyordinates
 from ..geometry.grid import Grid
+from ..io.bids import entities, stem
+from ..io.image import BrainImage
 from ..io.labels import looks_like_labels, read_labels
 from ..io.volume import Volume
 from ..results.parcellation import Parcellation
 from ..results.storage import from_volume
-from .placement import Placement
-from .upright import UprightArray
+from .colormaps import SHARES, contrast_of, label_colormap
+from .cortex import drawing_of, redraw
+from .origin import KEY, Origin, Placement, amend, layers_of
+from .surface_placement import SurfacePlacement
+from .upright import FrameArray, UprightArray
+from .volume_placement import VolumePlacement
 
-KEY = "fmriclust"
-# Labels above the highest get colours too, for painting with.
-_SPARE_COLORS, _MOST_CYCLIC = 64, 4000
-
-LayerData = tuple[Any, dict[str, Any], str]
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """What a layer of ours keeps in its metadata."""
-
-    placement: Placement
-    volume: Volume | None = None
-    parcellation: Parcellation | None = None
-
-    def __deepcopy__(self, memo: Any) -> Origin:
-        return self
+_AXES = ("z", "y", "x")
 
 
-def origin_of(layer: Any) -> Origin | None:
-    origin = layer.metadata.get(KEY)
-    return origin if isinstance(origin, Origin) else None
+def placement_in_world(geometry: Geometry) -> Placement:
+    if isinstance(geometry, Greyordinates):
+        if not geometry.cortices:
+            raise InputError("CIFTI data with no cortex cannot be shown; use the command for it.")
+        return SurfacePlacement(geometry)
+    assert isinstance(geometry, Grid)
+    return VolumePlacement.in_world(geometry)
 
 
-def volume_layer(volume: Volume, name: str) -> LayerData:
-    """Labels for a label image; otherwise an image that is read as it is viewed."""
-    data = UprightArray(volume)
-    # Reaching the last frame tests the file, and indexes a compressed one for quick scrolling.
-    frame = data.frame(volume.n_frames - 1)
-    if volume.n_frames == 1 and looks_like_labels(volume, frame.ravel()):
-        parcellation = from_volume(volume, read_labels(volume))
-        return labels_layer(
-            parcellation, Placement.in_world(cast(Grid, parcellation.geometry)), name, volume
-        )
-    placement = Placement(volume.geometry, data.grid)
-    options = {**placement.layer_options(), "axis_labels": ["z", "y", "x"]}
-    if data.ndim == 4:
-        for key, first in (
-            ("scale", 1),
-            ("translate", 0),
-            ("units", "pixel"),
-            ("axis_labels", "frame"),
-        ):
-            options[key] = [first, *options[key]]
-    options |= {"contrast_limits": _contrast(frame), "rgb": False, "multiscale": False}
-    return data, {"name": name, "metadata": {KEY: Origin(placement, volume)}, **options}, "image"
+def image_layers(image: BrainImage, name: str) -> list[Layer]:
+    """Labels for a label image; otherwise values that are read as they are viewed."""
+    data = UprightArray(image) if isinstance(image, Volume) else None
+    first = data.frame(0).ravel() if data else image.frame()
+    if image.n_frames == 1 and looks_like_labels(image, first):
+        parcellation = from_volume(image, read_labels(image))
+        return map_layers(parcellation, placement_in_world(parcellation.geometry), name, image)
+    limits = contrast_of(first)
+    if data:
+        origin = Origin(placement=VolumePlacement(data.volume.geometry, data.grid), image=image)
+        return [_image_layer(data, origin, name, contrast_limits=limits)]
+    values = first if image.n_frames == 1 else None
+    origin = Origin(placement=placement_in_world(image.geometry), image=image, values=values)
+    return _surface_layers(origin, name, "gray", limits)
 
 
-def labels_layer(
-    parcellation: Parcellation, placement: Placement, name: str, volume: Volume | None = None
-) -> LayerData:
-    numbers = np.unique(parcellation.labels[parcellation.labels > 0]).tolist()
-    small = max(numbers, default=0) < 2**15
-    options = {
-        "name": name,
-        "colormap": _colormap(parcellation, numbers),
-        "features": {"index": numbers, "name": [parcellation.name_of(label) for label in numbers]},
-        "metadata": {KEY: Origin(placement, volume, parcellation)},
-        "opacity": 0.65,
-        **placement.layer_options(),
-    }
-    labels = parcellation.labels.astype(np.uint16 if small else np.int32)
-    return placement.to_layer(labels), options, "labels"
+def map_layers(
+    parcellation: Parcellation, placement: Placement, name: str, image: BrainImage | None = None
+) -> list[Layer]:
+    origin = Origin(placement=placement, image=image, parcellation=parcellation)
+    if isinstance(placement, SurfacePlacement):
+        return _surface_layers(origin, name, "gray", (0, 1))
+    return [_labels_layer(parcellation.values, parcellation, origin, name)]
 
 
-def map_layer(values: np.ndarray, placement: Placement, name: str, **options: Any) -> LayerData:
-    """An image of values from 0 to 1, clear where it is 0."""
-    options = {"colormap": clear_at_zero(), "contrast_limits": (0, 1), "rgb": False, **options}
-    options |= {"name": name, "metadata": {KEY: Origin(placement)}, **placement.layer_options()}
-    return placement.to_layer(values.astype(np.float32)), options, "image"
-
-
-def result_layers(result: Parcellation, placement: Placement, method: str) -> list[Layer]:
-    """Made in the worker: only adding them to the viewer needs the GUI thread."""
-    count = len(np.unique(result.labels[result.labels > 0]))
-    layers = [labels_layer(result, placement, f"{method}-{count}_dseg")]
-    if result.agreement is not None:
-        layers.insert(
-            0, map_layer(result.agreement, placement, f"{method}-{count} agreement", visible=False)
-        )
-    return [Layer.create(*data) for data in layers]
-
-
-def clear_at_zero(signed: bool = False) -> dict[str, Any]:
-    if signed:
-        colors = [
-            (0.6, 1, 1, 1),
-            (0, 0.4, 1, 0.9),
-            (0, 0, 0.5, 0),
-            (0.5, 0, 0, 0),
-            (1, 0.2, 0, 0.9),
-            (1, 1, 0.3, 1),
+def overlay_layers(
+    values: np.ndarray,
+    placement: Placement,
+    name: str,
+    *,
+    colormap: Mapping[str, Any] | str = SHARES,
+    contrast_limits: tuple[float, float] = (0, 1),
+    visible: bool = True,
+) -> list[Layer]:
+    """Show a flat vector."""
+    origin = Origin(placement=placement, values=values.astype(np.float32))
+    if isinstance(placement, SurfacePlacement):
+        layers = _surface_layers(origin, name, colormap, contrast_limits)
+    else:
+        data = placement.to_layer(values.astype(np.float32))
+        layers = [
+            _image_layer(data, origin, name, colormap=colormap, contrast_limits=contrast_limits)
         ]
-        return {"name": "correlation", "colors": colors, "controls": [0, 0.3, 0.42, 0.58, 0.7, 1]}
-    colors = [
-        (0.2, 0, 0.3, 0),
-        (0.27, 0, 0.33, 1),
-        (0.23, 0.32, 0.55, 1),
-        (0.13, 0.66, 0.52, 1),
-        (1, 0.9, 0.14, 1),
-    ]
-    return {"name": "share", "colors": colors, "controls": [0, 0.01, 0.5, 0.75, 1]}
+    layers[-1].visible = visible
+    return layers
 
 
-def _colormap(parcellation: Parcellation, numbers: list[int]) -> Any:
-    highest = max(numbers, default=0)
-    if highest > _MOST_CYCLIC:
-        colors: dict[Any, str] = {label: parcellation.color_of(label) for label in numbers}
-        return DirectLabelColormap(color_dict={**colors, 0: "transparent", None: "white"})
-    cycle = [parcellation.color_of(label) for label in range(1, highest + _SPARE_COLORS)]
-    return CyclicLabelColormap(colors=["transparent", *cycle])
+def result_layers(
+    result: Parcellation, placement: Placement, method: str, region: str = ""
+) -> list[Layer]:
+    """The map, named after its run and region, above any hidden layer of its agreement."""
+    run = _short_name(result.record.runs[0].name) if result.record.runs else ""
+    name = "_".join(filter(None, [run, region, f"{method}-{len(result.numbers)}"]))
+    layers = map_layers(result, placement, f"{name}_dseg")
+    if (shares := result.agreement_values) is None:
+        return layers
+    return [*overlay_layers(shares, placement, f"{name}_agreement", visible=False), *layers]
 
 
-def _contrast(frame: np.ndarray) -> tuple[float, float]:
-    sample = frame[::2, ::2, ::2] if frame.size > 1e6 else frame
-    values = sample[np.isfinite(sample) & (sample != 0)]
-    low, high = np.percentile(values.astype(np.float32), [0.5, 99.8]) if values.size else (0, 1)
-    # Headroom keeps white matter grey enough for labels to stand out on it.
-    low, high = min(float(low), 0.0), 1.2 * high
-    return low, float(high) if high > low else low + 1
+def _short_name(run: str) -> str:
+    named = entities(run)
+    scan = [f"{key}-{named[key]}" for key in ("sub", "ses", "task", "run") if key in named]
+    return "_".join(scan) or stem(run).removesuffix("_bold")
+
+
+def _image_layer(data: np.ndarray | FrameArray, origin: Origin, name: str, **look: Any) -> Image:
+    placement = origin.placement
+    assert isinstance(placement, VolumePlacement)
+    options = placement.layer_options()
+    if isinstance(data, FrameArray):
+        options["axis_labels"] = _AXES
+        if data.n_frames > 1:
+            time = {"scale": 1, "translate": 0, "units": "pixel", "axis_labels": "frame"}
+            options = {key: [first, *options[key]] for key, first in time.items()}
+    metadata = {KEY: origin}
+    return Image(data, name=name, metadata=metadata, rgb=False, multiscale=False, **options, **look)
+
+
+def _labels_layer(
+    values: np.ndarray, parcellation: Parcellation, origin: Origin, name: str
+) -> Labels:
+    assert isinstance(origin.placement, VolumePlacement)
+    table = parcellation.label_table
+    small = max(table, default=0) < 2**15
+    return Labels(
+        origin.placement.to_layer(values.astype(np.uint16 if small else np.int32)),
+        name=name,
+        colormap=label_colormap({label: table[label][1] for label in table}, parcellation),
+        features={"index": list(table), "name": [table[label][0] for label in table]},
+        metadata={KEY: origin},
+        opacity=0.65,
+        **origin.placement.layer_options(),
+    )
+
+
+def _surface_layers(
+    origin: Origin, name: str, colormap: Mapping[str, Any] | str, limits: tuple[float, float]
+) -> list[Layer]:
+    colors = ensure_colormap(colormap)
+    drawing = drawing_of(origin, colors, limits)
+    layer = Surface(
+        drawing[:3],
+        vertex_colors=drawing.colors,
+        name=name,
+        colormap=colors,
+        contrast_limits=limits,
+        metadata={KEY: origin},
+        blending="opaque",
+        shading="none" if drawing.colors is not None else "smooth",
+        units=("mm",) * 3,
+        axis_labels=_AXES,
+    )
+    amend(layer, subcortex=_subcortex_layer(origin, layer))
+    follow_controls(layer)
+    return layers_of(layer)
+
+
+def _subcortex_layer(origin: Origin, cortex: Surface) -> Layer | None:
+    placement, image = origin.placement, origin.image
+    assert isinstance(placement, SurfacePlacement)
+    if (box := placement.subcortex) is None:
+        return None
+    own, name = Origin(placement=box, is_subcortex=True), f"{cortex.name} (subcortex)"
+    if origin.parcellation:
+        labels = placement.in_subcortex(origin.parcellation.values)
+        return _labels_layer(labels, origin.parcellation, own, name)
+    data: np.ndarray | FrameArray
+    if origin.values is not None:
+        data = box.to_layer(placement.in_subcortex(origin.values))
+    else:
+        assert image
+        data = FrameArray(
+            lambda index: box.to_layer(placement.in_subcortex(image.frame(index))),
+            image.n_frames,
+            box.shown.shape[::-1],
+        )
+    look = {"colormap": cortex.colormap, "contrast_limits": cortex.contrast_limits}
+    return _image_layer(data, own, name, **look)
+
+
+def follow_controls(layer: Surface) -> None:
+    """Make a Surface layer's colours, and its subcortex, follow napari's controls."""
+    layer.events.visible.connect(_on_visible)
+    layer.events.colormap.connect(_on_colors)
+    layer.events.contrast_limits.connect(_on_colors)
+
+
+def _on_visible(event: Event) -> None:
+    for part in layers_of(event.source)[:-1]:
+        part.visible = event.source.visible
+
+
+def _on_colors(event: Event) -> None:
+    layer = event.source
+    origin = layer.metadata[KEY]
+    if origin.values is not None:
+        redraw(layer)
+    if isinstance(origin.subcortex, Image):
+        origin.subcortex.colormap = layer.colormap
+        origin.subcortex.contrast_limits = layer.contrast_limits

@@ -26,7 +26,7 @@ _loaded: set[str] = set()
 
 def load_libraries(progress: Progress, *, torch: bool = False, nilearn: bool = False) -> None:
     names = ["pandas", "scipy.ndimage", "napari_fmriclust.algorithms.fixed_count"]
-    names += ["torch"] * torch + ["nilearn.signal"] * nilearn
+    names += [name for name, wanted in [("torch", torch), ("nilearn.signal", nilearn)] if wanted]
     with _lock:
         if _loaded >= set(names):
             return

@@ -2,34 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from napari import Viewer
 from napari.components.overlays import TextOverlay
 
-from .layers import origin_of
+from ..geometry.base import Geometry
+from .origin import origin_of
+from .volume_placement import VolumePlacement
 
 # The low and the high end of z, y and x, by napari's axis counted from the last.
-_ENDS = {-3: "IS", -2: "PA", -1: "LR"}
+ENDS = {-3: "IS", -2: "PA", -1: "LR"}
 _MARKS = {"left": "top_left", "right": "top_right", "top": "top_center"}
 _AXIAL, _SAGITTAL, _CORONAL = (-3, -2, -1), (-1, -3, -2), (-2, -3, -1)
 
 
-def orient(viewer: Any) -> None:
-    """Set a viewer up for our layers. Calling it again does nothing."""
-    if "fmriclust_left" not in viewer.canvas.overlays:
-        _Compass(viewer)
-
-
-class _Compass:
-    def __init__(self, viewer: Any) -> None:
+class Compass:
+    def __init__(self, viewer: Viewer) -> None:
         self.viewer, self.active = viewer, False
         self.order: tuple[int, ...] = _AXIAL
         for name, position in _MARKS.items():
             viewer.canvas.overlays[f"fmriclust_{name}"] = TextOverlay(
                 position=position, font_size=14, box=False
             )
-        # napari holds bound methods weakly, and nothing else holds this object.
-        viewer.dims.events.order.connect(lambda *_: self._on_order())
+        viewer.dims.events.order.connect(self._on_order)
         events, camera = viewer.layers.events, viewer.scene.camera
         for event in (
             events.inserted,
@@ -37,13 +31,17 @@ class _Compass:
             viewer.dims.events.ndisplay,
             camera.events.orientation,
         ):
-            event.connect(lambda *_: self._update())
+            event.connect(self._update)
         self._update()
 
-    def _grids(self) -> list[Any]:
+    def _geometries(self) -> list[Geometry]:
         """Those of the layers that lie in world millimetres."""
-        origins = filter(None, map(origin_of, self.viewer.layers))
-        return [origin.placement.grid for origin in origins if origin.placement.anatomical]
+        placements = [origin.placement for origin in map(origin_of, self.viewer.layers) if origin]
+        return [
+            each.geometry
+            for each in placements
+            if not isinstance(each, VolumePlacement) or each.anatomical
+        ]
 
     def _spatial_order(self) -> tuple[int, ...]:
         dims = self.viewer.dims
@@ -61,17 +59,17 @@ class _Compass:
         self._update()
 
     def _update(self) -> None:
-        viewer, grids = self.viewer, self._grids()
+        viewer, geometries = self.viewer, self._geometries()
         dims, camera = viewer.dims, viewer.scene.camera
-        was_active, self.active = self.active, bool(grids) and dims.ndim >= 3
+        was_active, self.active = self.active, bool(geometries) and dims.ndim >= 3
         if self.active != was_active:
             camera.orientation2d = ("up" if self.active else "down", "right")
         if self.active or was_active:
             dims.rollable = tuple(
                 not self.active or axis >= dims.ndim - 3 for axis in range(dims.ndim)
             )
-        ends = [_ENDS.get(axis - dims.ndim, "  ") for axis in dims.displayed[-2:]]
-        if not all(grid.oriented for grid in grids):
+        ends = [ENDS.get(axis - dims.ndim, "  ") for axis in dims.displayed[-2:]]
+        if not all(each.oriented for each in geometries):
             ends = ["??", "??"]
         vertical, horizontal = map(str, camera.orientation2d)
         left, right = ends[1][horizontal != "right"], ends[1][horizontal == "right"]

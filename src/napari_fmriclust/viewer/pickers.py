@@ -2,86 +2,79 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import cast
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, ComboBox, Container, FileEdit, FloatSpinBox, Select
-from napari.layers import Image, Labels
+from napari import Viewer
+from napari.components import LayerList
+from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
 
-from ..errors import InputError
-from ..signals.inputs import Inputs
-from .sources import Source, known_time_axis
-
-
-def is_run(layer: Any) -> bool:
-    return (
-        isinstance(layer, Image) and layer.ndim == 4 and not layer.rgb and not is_map_image(layer)
-    )
-
-
-def is_map_image(layer: Any) -> bool:
-    """One of our own 3D images, which has a time axis only to lie beside its run."""
-    origin = layer.metadata.get("fmriclust")
-    return origin is not None and origin.volume is None
-
-
-def is_map(layer: Any) -> bool:
-    return isinstance(layer, Labels) and layer.ndim in (3, 4)
-
-
-def is_volume(layer: Any) -> bool:
-    return (
-        isinstance(layer, Image)
-        and not layer.rgb
-        and (layer.ndim == 3 or (layer.ndim == 4 and not is_run(layer)))
-    )
-
-
-def unwrapped(viewer: Any) -> Any:
-    """napari hands plugins a proxy that wraps each layer anew, so none is ever the same object."""
-    return getattr(viewer, "__wrapped__", viewer)
-
-
-def watch_layers(viewer: Any, refresh: Callable[..., None]) -> None:
-    """`refresh` must be a bound method: napari then lets go of it with its widget."""
-    events = viewer.layers.events
-    for event in events.inserted, events.removed, events.renamed:
-        event.connect(refresh)
+from .choices import Choices
+from .origin import is_map, is_run
+from .sources import Source, known_time_axis, source_of
 
 
 def layer_box(
-    viewer: Any, label: str, accepts: Callable[[Any], bool], tooltip: str, nothing: str = ""
+    viewer: Viewer, label: str, accepts: Callable[[Layer], bool], tooltip: str, nothing: str = ""
 ) -> ComboBox:
     """The top layer comes first, after the choice of `nothing` if there is one."""
+    first = [(nothing, None)] if nothing else []
+    return narrow_box(label, tooltip, lambda: [*first, *named_layers(viewer.layers, accepts)])
 
-    def choices(_: Any) -> list[tuple[str, Any]]:
-        layers = [(layer.name, layer) for layer in reversed(viewer.layers) if accepts(layer)]
-        return [(nothing, None)] * bool(nothing) + layers
 
-    box = ComboBox(choices=choices, label=label, tooltip=tooltip)
+def named_layers(layers: LayerList, accepts: Callable[[Layer], bool]) -> list[tuple[str, Layer]]:
+    return [(layer.name, layer) for layer in reversed(layers) if accepts(layer)]
+
+
+def narrow_box(label: str, tooltip: str, entries: Callable[[], list]) -> ComboBox:
+    """A long entry does not widen the dock."""
+    box = ComboBox(choices=lambda _: entries(), label=label, tooltip=tooltip)
     box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.native.setMinimumContentsLength(12)
     return box
 
 
-class RunPicker:
+class SharedBoxes:
+    """Boxes that each show one of the shared choices, and set it."""
+
+    def __init__(self, choices: Choices, boxes: dict[str, ComboBox]) -> None:
+        self.choices, self._boxes = choices, boxes
+        for name, box in boxes.items():
+            box.changed.connect(partial(self._on_box, name))
+        choices.changed.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        for name, box in self._boxes.items():
+            with box.changed.blocked():
+                box.reset_choices()
+                if (value := getattr(self.choices, name)) in box.choices:
+                    box.value = value
+
+    def _on_box(self, name: str, value: object) -> None:
+        self.choices.set(**{name: value})
+
+
+class RunPicker(SharedBoxes):
     """A run, its time axis where that is not known, and any further runs and confounds."""
 
-    def __init__(self, viewer: Any) -> None:
-        self.viewer = viewer
-        self.run = layer_box(viewer, "BOLD run", is_run, "A 4D image layer.")
-        self.time_axis = ComboBox(
-            choices=self._axes,
-            label="Time axis",
-            tooltip="This layer does not say which of its axes is time.",
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self.run = narrow_box(
+            "BOLD run", "A 4D image, or a run on the cortex.", partial(self._runs, but=None)
+        )
+        self.time_axis = narrow_box(
+            "Time axis", "This layer does not say which of its axes is time.", self._axes
         )
         self.more = Select(
-            choices=self._others,
+            choices=lambda _: self._runs(but=choices.run)[::-1],
             label="Join runs",
-            tooltip="More runs of the same person, on the same grid.",
+            tooltip="More runs of the same person, on the same grid or mesh.",
         )
         self.confounds = FileEdit(
             mode=FileDialogMode.EXISTING_FILES,
@@ -90,74 +83,50 @@ class RunPicker:
         )
         self.confounds.choose_btn.text = "…"
         self.confounds.line_edit.min_width = 60
-        self._chosen: Any = None
-        self.run.changed.connect(self.refresh)
-
-    def _axes(self, _: Any = None) -> list[tuple[str, int | None]]:
-        shape = self.run.value.level_shapes[0] if self.run.value else []
-        return [("choose…", None)] + [
-            (f"axis {axis} ({length} frames)", axis) for axis, length in enumerate(shape)
-        ]
-
-    def _others(self, _: Any = None) -> list[tuple[str, Any]]:
-        return [
-            (layer.name, layer)
-            for layer in self.viewer.layers
-            if is_run(layer) and layer is not self.run.value
-        ]
+        self.more.changed.connect(lambda layers: choices.set(joined=tuple(layers)))
+        self.confounds.changed.connect(lambda: choices.set(confounds=self._tables()))
+        super().__init__(choices, {"run": self.run, "time_axis": self.time_axis})
 
     def refresh(self) -> None:
-        for box in self.run, self.time_axis, self.more:
-            box.reset_choices()
-        layer = self.run.value
-        if layer is not self._chosen:
-            # Both belong to the run that they were chosen for.
-            self._chosen, self.time_axis.value = layer, None
-            self.confounds.line_edit.value = ""
+        super().refresh()
+        run, joined = self.choices.run, self.choices.joined
+        with self.more.changed.blocked(), self.confounds.changed.blocked():
+            self.more.reset_choices()
+            if {*self.more.value} != {*joined}:
+                self.more.value = list(joined)
+            if self._tables() != self.choices.confounds:
+                self.confounds.line_edit.value = ", ".join(map(str, self.choices.confounds))
         self.more.max_height = 22 * min(4, max(1, len(self.more.choices))) + 4
-        self.time_axis.visible = layer is not None and known_time_axis(layer) is None
+        asked = run is not None and known_time_axis(run) is None
+        # A widget that is shown before it has a parent opens as a window.
+        if not asked or self.time_axis.native.parent():
+            self.time_axis.visible = asked
 
-    def sources(self) -> list[Source]:
-        if self.run.value is None:
-            raise InputError("Open a 4D run first, or File > Open Sample > napari-fmriclust.")
-        joined = [
-            layer for _, layer in self._others() if any(layer is each for each in self.more.value)
-        ]
-        for layer in self.run.value, *joined:
-            if known_time_axis(layer) is None and self.time_axis.value is None:
-                raise InputError(f"Choose {layer.name} as the run, and say which axis is time.")
-        sources = [Source(layer, self.time_axis.value) for layer in (self.run.value, *joined)]
-        return sorted(sources, key=lambda source: _naturally(source.path or source.name))
+    def _runs(self, but: Layer | None) -> list[tuple[str, Layer]]:
+        return named_layers(self.choices.layers, lambda layer: is_run(layer) and layer is not but)
 
-    def tables(self) -> list[Any] | None:
-        paths: Any = self.confounds.value
-        return sorted(paths, key=_naturally) if self.confounds.line_edit.value.strip() else None
+    def _axes(self) -> list[tuple[str, int | None]]:
+        run = self.choices.run
+        shape = run.level_shapes[0] if isinstance(run, Image) else []
+        axes = [(f"axis {axis} ({length} frames)", axis) for axis, length in enumerate(shape)]
+        return [("choose…", None), *axes]
 
-    def opener(self, mask: Any = None) -> tuple[Source, Callable[[], Inputs]]:
-        """The first run, and a function for a worker that opens all that is chosen now."""
-        runs, tables = self.sources(), self.tables()
-        masking = Source(mask, runs[0].time_axis) if mask else None
-        return runs[0], lambda: Inputs.open(
-            [run.run() for run in runs], masking.image(runs[0]) if masking else None, tables
-        )
-
-
-def _naturally(path: object) -> str:
-    """A key by which run-2 comes before run-10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(12), str(path).lower())
+    def _tables(self) -> tuple[Path, ...]:
+        typed = self.confounds.line_edit.value.strip()
+        return cast(tuple[Path, ...], self.confounds.value) if typed else ()
 
 
 class WeightedMaps(Container):
-    """Every Labels layer, with a tick and a weight."""
+    """Every map, with a tick and a weight."""
 
-    def __init__(self, viewer: Any) -> None:
+    def __init__(self, layers: LayerList) -> None:
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
-        self._viewer = viewer
-        self.rows: dict[Any, Container] = {}
+        self._layers = layers
+        self.rows: dict[Layer, Container] = {}
 
     def refresh(self) -> None:
-        maps = [layer for layer in self._viewer.layers if is_map(layer)]
+        maps = [layer for layer in self._layers if is_map(layer)]
         for layer in [layer for layer in self.rows if layer not in maps]:
             self.remove(self.rows.pop(layer))
         for layer in maps:
@@ -175,7 +144,7 @@ class WeightedMaps(Container):
 
     def chosen(self) -> list[tuple[Source, float]]:
         return [
-            (Source(layer), weight.value)
+            (source_of(layer), weight.value)
             for layer, (tick, weight) in self.rows.items()
             if tick.value
         ]

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from ..io.bids import find_companions
-from ..results.settings_file import SettingsFile
 from ..settings import Settings
 from ..signals.smoothing import smoothing_for
 from ..signals.timing import find_timing
-from .pickers import RunPicker
+from .choices import Chosen
 
 
-def preview(
-    picker: RunPicker, settings: Settings, masked: bool, restored: SettingsFile | None
-) -> tuple[list[str], list[str]]:
+def preview(chosen: Chosen, settings: Settings) -> tuple[list[str], list[str]]:
     """Lines about the first run, and one for each run that is paired with a confounds table."""
-    sources, tables = picker.sources(), picker.tables() or []
+    sources, tables, masked = chosen.runs, chosen.confounds, chosen.mask is not None
     run = sources[0].run()
-    size = f"{len(sources)} runs, the first of " * (len(sources) > 1) + f"{run.n_frames} frames"
+    size = f"{run.n_frames} frames"
+    if len(sources) > 1:
+        size = f"{len(sources)} runs, the first of {size}"
     fwhm = smoothing_for(run.geometry, settings)
     lines = [f"{size}, {find_timing(run, settings.t_r)}, smoothing {fwhm:g} mm."]
     files = find_companions(run.path if settings.fmriprep else None)
@@ -27,8 +26,6 @@ def preview(
     }
     if any(used.values()):
         lines.append(f"Using fMRIPrep's {', '.join(name for name in used if used[name])}.")
-    if restored and restored.record.confounds_files and not tables:
-        lines.append(f"Using the confounds in {restored.path.name}, if these are its runs.")
     if files.denoised:
         lines.append("The run is already denoised.")
     pairs = zip(sources, tables, strict=False)

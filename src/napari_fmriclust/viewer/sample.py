@@ -2,33 +2,44 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import napari
 
-from ..io.reading import open_volume
-from ..simulation import simulate, template
-from .layers import LayerData, volume_layer
-from .orientation import orient
+from ..io.reading import ImageLike, open_image
+from ..io.templates import mni_template
+from ..simulation import simulate
+from ..surface_simulation import simulate_surface
+from .clustering import ClusteringWidget
+from .layers import image_layers
+from .opening import LayerData, layer_data, welcome
+from .showing import TEMPLATE
 
 
 def simulated_run() -> list[LayerData]:
-    sample, layers = simulate(), []
-    for name, image, visible in (
-        ("MNI152 template", template()[0], True),
-        ("grey matter", sample.mask, False),
-        ("simulated run", sample.bold, True),
-    ):
-        volume = open_volume(image)
-        volume.name = name
-        layers.append(volume_layer(volume, name))
-        layers[-1][1]["visible"] = visible
-    if viewer := napari.current_viewer():
-        orient(viewer)
+    sample = simulate()
+    layers = [
+        _named(mni_template(), TEMPLATE),
+        _named(sample.mask, "grey matter", visible=False),
+        _named(sample.bold, "simulated run"),
+    ]
+    welcome(napari.current_viewer())
     return layers
 
 
-def start_demo(viewer: Any) -> Any:
+def simulated_surface_run() -> list[LayerData]:
+    layers = [_named(simulate_surface().bold, "simulated cortex")]
+    welcome(napari.current_viewer())
+    return layers
+
+
+def _named(source: ImageLike, name: str, *, visible: bool = True) -> LayerData:
+    image = open_image(source)
+    image.name = name
+    [layer] = image_layers(image, name)
+    layer.visible = visible
+    return layer_data(layer)
+
+
+def start_demo(viewer: napari.Viewer) -> ClusteringWidget:
     """Open the sample and the modularity widget, and press Run. Gives the widget."""
     viewer.open_sample("napari-fmriclust", "simulated_run")
     widget = viewer.window.add_plugin_dock_widget("napari-fmriclust", "Modularity clustering")[1]

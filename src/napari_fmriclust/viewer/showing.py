@@ -1,67 +1,108 @@
-"""Put results on the screen."""
+"""Put results on the screen, and go to a place in them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
-from napari.layers import Image, Layer
+from napari import Viewer
+from napari.layers import Image, Labels, Layer
 
-from .layers import origin_of
+from ..io.templates import mni_template
+from .layers import image_layers
+from .origin import Placement, is_result, is_run, is_volume, origin_of
+from .session import session_of
+from .surface_placement import Pose, SurfacePlacement
+from .volume_placement import VolumePlacement
+
+TEMPLATE = "MNI152 template"
 
 
-def add_layers(viewer: Any, layers: list[Layer], covering: Sequence[Any] = ()) -> Iterator[None]:
+def add_layers(
+    viewer: Viewer, layers: list[Layer], covering: Sequence[Layer | None] = ()
+) -> Iterator[None]:
     """Add a result, pausing between steps so that the window can draw."""
+    yield from add_template(viewer, layers[-1])
     yield from hide_clutter(viewer, covering)
     for layer in layers:
-        # Adding a layer and first drawing it each take a while.
-        shown, layer.visible = layer.visible, False
-        viewer.add_layer(layer)
-        yield
-        layer.visible = shown
-        yield
+        yield from _insert(viewer, layer, len(viewer.layers))
 
 
-def hide_clutter(viewer: Any, covering: Sequence[Any]) -> Iterator[None]:
+def add_template(viewer: Viewer, layer: Layer) -> Iterator[None]:
+    """Put the template behind a map in MNI space, unless anatomy is open."""
+    origin = origin_of(layer)
+    placement = origin and origin.placement
+    if not (isinstance(layer, Labels) and isinstance(placement, VolumePlacement)):
+        return
+    in_mni = placement.anatomical and placement.geometry.space.family == "MNI"
+    if in_mni and not any(_is_anatomy(each) for each in viewer.layers):
+        [template] = image_layers(mni_template(), TEMPLATE)
+        yield
+        active = viewer.layers.selection.active
+        yield from _insert(viewer, template, 0)
+        if active in viewer.layers:
+            viewer.layers.selection.active = active
+
+
+def hide_clutter(viewer: Viewer, covering: Sequence[Layer | None]) -> Iterator[None]:
     """Hide earlier results and the `covering` layers, but a run only if there is anatomy."""
     visible = [layer for layer in viewer.layers if layer.visible]
-    images = [layer for layer in visible if isinstance(layer, Image)]
-    origins = [origin_of(layer) for layer in images if layer.ndim == 3 and layer not in covering]
-    anatomy = any(origin and origin.volume for origin in origins)
+    anatomy = [layer for layer in visible if _is_anatomy(layer) and layer not in covering]
     for layer in visible:
-        origin = origin_of(layer)
-        is_result = origin is not None and origin.volume is None
-        is_backdrop = layer in images and layer.ndim == 4 and not anatomy
-        if is_result or (layer in covering and not is_backdrop):
+        is_backdrop = isinstance(layer, Image) and is_run(layer) and not _lies_under(anatomy, layer)
+        if is_result(layer) or (layer in covering and not is_backdrop):
             layer.visible = False
             yield
 
 
-def sliced_axes(viewer: Any, layer: Any) -> list[int]:
-    """The layer's axes that have a slider, counted from its last."""
-    dims = viewer.dims
-    return [axis - dims.ndim for axis in dims.not_displayed if dims.ndim - axis <= layer.ndim]
-
-
-def bring_into_view(viewer: Any, layer: Any, label: int | None = None) -> None:
-    """Move to the slice that holds most of a cluster, whose centre may lie outside it.
-
-    For a whole map, move only if the present slice shows little of it.
-    """
-    dims, data = viewer.dims, np.asarray(layer.data)
-    inside = data > 0 if label is None else data == label
+def bring_into_view(viewer: Viewer, layer: Layer) -> None:
+    """Along each axis, move to the slice that holds most of a map, if this one shows little."""
+    if not isinstance(layer, Labels):
+        return
+    dims, inside = viewer.dims, np.asarray(layer.data) > 0
     here = np.array(layer.world_to_data(dims.point))
-    for axis in sliced_axes(viewer, layer):
+    for axis in range(-layer.ndim, 0):
         counts = np.moveaxis(inside, axis, 0).sum(axis=tuple(range(1, layer.ndim)))
         index = round(here[axis])
-        if not 0 <= index < len(counts) or counts[index] < counts.max() / (1 if label else 2):
+        if not 0 <= index < len(counts) or counts[index] < counts.max() / 2:
             here[axis] = counts.argmax()
             dims.set_point(dims.ndim + axis, layer.data_to_world(here)[axis])
 
 
-def label_at(layer: Any, position: Sequence[float]) -> int:
-    """napari's `get_value` gives nothing for a hidden layer."""
-    index = np.rint(layer.world_to_data(position)).astype(int)
-    inside = (index >= 0).all() and (index < layer.data.shape).all()
-    return int(layer.data[tuple(index)]) if inside else 0
+def go_to(viewer: Viewer, placement: Placement, item: int) -> None:
+    """Move the crosshair to a voxel, or turn the cortex to show a vertex."""
+    if isinstance(placement, SurfacePlacement):
+        if (vertices := np.flatnonzero(placement.items == item)).size:
+            if placement.has_meshes:
+                lateral = placement.sheet(Pose()).normals[vertices[0], 0] < 0
+                session_of(viewer).surfaces.look("lateral" if lateral else "medial")
+            return
+        assert placement.subcortex
+        placement, item = placement.subcortex, int(np.argmax(placement.voxel_items == item))
+    axes = [viewer.dims.ndim + axis for axis in placement.spatial_axes()]
+    viewer.dims.set_point(axes, placement.viewed_position(item).tolist())
+
+
+def _insert(viewer: Viewer, layer: Layer, index: int) -> Iterator[None]:
+    """Adding a layer and first drawing it each take a while."""
+    with layer.events.visible.blocker():
+        shown, layer.visible = layer.visible, False
+    viewer.layers.insert(index, layer)
+    yield
+    layer.visible = shown
+    yield
+
+
+def _is_anatomy(layer: Layer) -> bool:
+    """An opened volume that is not known to be a mask."""
+    origin = origin_of(layer)
+    if not (is_volume(layer) and origin and origin.image):
+        return False
+    return "probseg" not in origin.image.name
+
+
+def _lies_under(anatomy: list[Layer], run: Layer) -> bool:
+    """The template is no backdrop for a run of another space."""
+    origin = origin_of(run)
+    in_mni = origin is not None and origin.placement.geometry.space.family == "MNI"
+    return any(in_mni or layer.name != TEMPLATE for layer in anatomy)

@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
+from napari.layers import Image, Labels, Layer, Surface
+from napari.utils.colormaps.colormap import LabelColormapBase
 
 from ..errors import InputError
 from ..geometry.grid import Grid
+from ..io.image import BrainImage, MatrixImage
 from ..io.labels import whole_numbers
 from ..io.reading import open_volume, require_real
 from ..io.volume import ArrayVolume, Volume
 from ..results.parcellation import Parcellation
-from .layers import origin_of
-from .placement import REVERSE, Placement
+from .origin import KEY, Origin, Placement, origin_of, surface_placement
+from .surface_placement import SurfacePlacement
 from .upright import UprightArray, upright
+from .volume_placement import REVERSE, VolumePlacement
 
+HOW_TO_GIVE_MESHES = "drop its left and right midthickness.surf.gii files onto napari."
 _TIME_NAMES = {"t", "time", "frame", "frames"}
 
 
-def known_time_axis(layer: Any) -> int | None:
+def known_time_axis(layer: Layer) -> int | None:
     """The time axis of a 4D layer, where its reader, axis labels or units tell it."""
     if origin := origin_of(layer):
-        axis = origin.placement.time[0] if origin.placement.time else 0
-        fits = tuple(np.delete(layer.level_shapes[0], axis)) == origin.placement.shown.shape[::-1]
+        placement = origin.placement
+        if isinstance(placement, SurfacePlacement) or not isinstance(layer, Image | Labels):
+            return 0
+        axis = placement.time[0] if placement.time else 0
+        fits = tuple(np.delete(layer.level_shapes[0], axis)) == placement.shown.shape[::-1]
         return axis if fits else None  # the user may have put other data into our layer
     if _from_napari_nifti(layer):
         return 3
@@ -37,18 +46,105 @@ def known_time_axis(layer: Any) -> int | None:
     return None
 
 
-def _from_napari_nifti(layer: Any) -> bool:
+def _from_napari_nifti(layer: Layer) -> bool:
     return layer.metadata.keys() >= {"affine", "spacing", "direction", "coordinate_system"}
 
 
-class Source:
+def label_colors(colormap: LabelColormapBase, numbers: np.ndarray) -> dict[int, str]:
+    every_label = colormap.model_copy(update={"use_selection": False})
+    channels = np.rint(255 * np.reshape(every_label.map(numbers), (-1, 4))[:, :3]).astype(np.uint8)
+    return {
+        int(label): "#" + rgb.tobytes().hex() for label, rgb in zip(numbers, channels, strict=True)
+    }
+
+
+def source_of(layer: Layer, time_axis: int | None = None) -> Source:
+    if isinstance(layer, Surface) and surface_placement(layer):
+        return SurfaceSource(layer)
+    if isinstance(layer, Image | Labels):
+        return VolumeSource(layer, time_axis)
+    raise InputError(f"{layer.name} is not an image, a map, or a surface that this plugin opened.")
+
+
+class Source(ABC):
     """A layer as it is now. Made in the GUI thread at no cost, and read in a worker."""
 
-    def __init__(self, layer: Any, time_axis: int | None = None) -> None:
+    time_axis: int | None = None
+
+    def __init__(self, layer: Layer) -> None:
         self.name, self.layer_id, self.origin = layer.name, layer.unique_id, origin_of(layer)
-        self.data = layer.data[0] if layer.multiscale else layer.data
-        self.is_labels = hasattr(layer, "selected_label")
         self.path = Path(layer.source.path) if layer.source.path else None
+
+    @property
+    @abstractmethod
+    def placement(self) -> Placement:
+        """Where the layer's items really are, and how they are viewed."""
+
+    def placement_for_results(self) -> Placement:
+        """Where maps of this run go, so that they lie exactly on it."""
+        return self.placement
+
+    @abstractmethod
+    def run(self) -> BrainImage:
+        """As a run."""
+
+    @abstractmethod
+    def image(self, beside: Source | None = None) -> BrainImage:
+        """As a mask or as anatomy, in the world of the run that it is seen `beside`."""
+
+    @abstractmethod
+    def parcellation(self, beside: Source | None = None) -> Parcellation:
+        """As a map, with the layer's present labels, names and colours."""
+
+    def _labels_as_image(self, found: Parcellation, paths: list[Path]) -> BrainImage:
+        image = MatrixImage.of(found.values, found.geometry, self.name)
+        return replace(image, paths=paths, marked_as_labels=True, label_names=found.names)
+
+
+class SurfaceSource(Source):
+    origin: Origin
+
+    def __init__(self, layer: Surface) -> None:
+        super().__init__(layer)
+        subcortex = layer.metadata[KEY].subcortex
+        self._voxels = subcortex.data if isinstance(subcortex, Labels) else None
+
+    @property
+    def placement(self) -> SurfacePlacement:
+        return cast(SurfacePlacement, self.origin.placement)
+
+    def run(self) -> BrainImage:
+        if not self.placement.has_meshes:
+            raise InputError(f"{self.name} has no meshes; {HOW_TO_GIVE_MESHES}")
+        return self.image()
+
+    def image(self, beside: Source | None = None) -> BrainImage:
+        opened = self.origin.image
+        if self.origin.parcellation:
+            return self._labels_as_image(self.parcellation(), opened.paths if opened else [])
+        if opened:
+            return opened
+        assert self.origin.values is not None
+        return MatrixImage.of(self.origin.values, self.placement.geometry, self.name)
+
+    def parcellation(self, beside: Source | None = None) -> Parcellation:
+        """napari cannot paint on a surface, but it can on the subcortex."""
+        found, placement = self.origin.parcellation, self.placement
+        assert found
+        if self._voxels is not None and placement.subcortex:
+            before, items = placement.in_subcortex(found.values), placement.voxel_items
+            painted = placement.subcortex.from_layer(np.asarray(self._voxels), before)
+            values = found.values.copy()
+            values[items[items >= 0]] = painted[items >= 0]
+            found = found.with_values(values)
+        return replace(found, title=self.name)
+
+
+class VolumeSource(Source):
+    def __init__(self, layer: Image | Labels, time_axis: int | None = None) -> None:
+        super().__init__(layer)
+        self.data = layer.data[0] if layer.multiscale else layer.data
+        self.is_labels = isinstance(layer, Labels)
         self._nifti_affine = layer.metadata["affine"] if _from_napari_nifti(layer) else None
         known = known_time_axis(layer) if layer.ndim == 4 else None
         self.time_axis = None if layer.ndim < 4 else (time_axis or 0) if known is None else known
@@ -59,7 +155,7 @@ class Source:
         self._matrix[:-1] = np.transpose(
             [*(layer.data_to_world(step) - zero for step in np.eye(layer.ndim)), zero]
         )
-        if self.is_labels:
+        if isinstance(layer, Labels):
             self._colormap, features = layer.colormap, layer.features
             named = {"index", "name"} <= set(features.columns)
             self._names = (
@@ -80,14 +176,19 @@ class Source:
         return REVERSE @ self._matrix[np.ix_(kept, kept)] @ REVERSE
 
     @property
-    def _is_ours(self) -> bool:
-        return self.origin is not None and self.origin.placement.shown.shape == self.shape
+    def _ours(self) -> VolumePlacement | None:
+        """Where we put the layer, if it still has those voxels."""
+        placement = self.origin and self.origin.placement
+        fits = isinstance(placement, VolumePlacement) and placement.shown.shape == self.shape
+        return cast(VolumePlacement, placement) if fits else None
 
     @cached_property
     def _file(self) -> Volume | None:
         """The file behind the layer, if the layer still has its voxels."""
         if self.origin:
-            return self.origin.volume if self._is_ours else None
+            return (
+                self.origin.image if self._ours and isinstance(self.origin.image, Volume) else None
+            )
         with suppress(InputError):
             volume = open_volume(self.path) if self.path else None
             if (
@@ -99,10 +200,9 @@ class Source:
         return None
 
     @cached_property
-    def placement(self) -> Placement:
-        """Where the layer's voxels really are, and how they are viewed."""
-        if self.origin and self._is_ours:
-            grid, shown = self.origin.placement.grid, self.origin.placement.shown
+    def placement(self) -> VolumePlacement:
+        if self._ours:
+            grid, shown = self._ours.geometry, self._ours.shown
         elif self._file:
             # napari-nifti turns a file's axes to RAS; napari's own reader leaves them.
             grid = self._file.geometry
@@ -113,26 +213,25 @@ class Source:
                 affine = np.asarray(self._nifti_affine)[np.ix_([0, 1, 2, -1], [0, 1, 2, -1])]
             grid = shown = Grid(self.shape, affine)
         view = self._viewed_affine @ np.linalg.inv(shown.affine)
-        if self._is_ours and Grid(shown.shape, self._viewed_affine).same_as(shown):
+        if self._ours and Grid(shown.shape, self._viewed_affine).same_as(shown):
             view = np.eye(4)
-        anatomical = self.origin is not None and self.origin.placement.anatomical
+        anatomical = self._ours is not None and self._ours.anatomical
         if not self.time_axis:
-            return Placement(grid, shown, view, None, self._units[-3:], anatomical)
+            return VolumePlacement(grid, shown, view, None, self._units[-3:], anatomical)
         count, (step, start) = (
             self.data.shape[self.time_axis],
             self._matrix[self.time_axis, [self.time_axis, -1]],
         )
         time = self.time_axis, start + step * (count - 1) / 2, abs(step) * count
-        return Placement(grid, shown, view, time, self._units, anatomical)
+        return VolumePlacement(grid, shown, view, time, self._units, anatomical)
 
-    def placement_for_results(self) -> Placement:
-        """Where maps of this run go, so that they lie exactly on it."""
+    def placement_for_results(self) -> VolumePlacement:
         placement = self.placement
-        if placement.shown.same_as(placement.grid):
+        if placement.shown.same_as(placement.geometry):
             return placement
         if not (self.is_labels or isinstance(self.data, UprightArray)):
-            return replace(placement, grid=placement.shown)  # resliced data, set by the user
-        return replace(placement, shown=upright(placement.grid, every_voxel=True))
+            return replace(placement, geometry=placement.shown)  # resliced data, set by the user
+        return replace(placement, shown=upright(placement.geometry, every_voxel=True))
 
     def run(self) -> Volume:
         if isinstance(self.data, UprightArray):
@@ -144,7 +243,7 @@ class Source:
 
             array = dask.array.asarray(array)
         array = array[None] if self.time_axis is None else np.moveaxis(array, self.time_axis, 0)
-        array, grid, shown = array.T, self.placement.grid, self.placement.shown
+        array, grid, shown = array.T, self.placement.geometry, self.placement.shown
         if grid.same_as(shown):
             array = grid.from_ras(shown.to_ras(array))
         else:
@@ -159,45 +258,24 @@ class Source:
             header_t_r=file.header_t_r if file and file.n_frames == array.shape[-1] else None,
         )
 
-    def image(self, beside: Source | None = None) -> Volume:
-        """As a mask or as anatomy, in the world of the run that it is seen `beside`."""
-        if not self.is_labels:
-            volume = self.run()
-            return replace(volume, geometry=self._moved(volume.geometry, beside))
-        found = self.parcellation(beside)
-        array, paths = found.labels[..., None], self._file.paths if self._file else []
-        return ArrayVolume(
-            name=self.name,
-            geometry=cast(Grid, found.geometry),
-            n_frames=1,
-            array=array,
-            paths=paths,
-            marked_as_labels=True,
-        )
+    def image(self, beside: Source | None = None) -> BrainImage:
+        if self.is_labels:
+            paths = self._file.paths if self._file else []
+            return self._labels_as_image(self.parcellation(beside), paths)
+        if self._ours and self.origin and self.origin.values is not None:
+            values = self._ours.from_layer(np.asarray(self.data), self.origin.values)
+            return MatrixImage.of(values, self._moved(self._ours.geometry, beside), self.name)
+        volume = self.run()
+        return replace(volume, geometry=self._moved(volume.geometry, beside))
 
     def parcellation(self, beside: Source | None = None) -> Parcellation:
-        """As a map, with the layer's present labels, names and colours."""
-        data, placement = np.asarray(self.data), self.placement
+        data = np.asarray(self.data)
         # A layer added beside a run has its time axis, and is painted in any one frame.
         data = data if self.time_axis is None else data.max(axis=self.time_axis)
         if (labels := whole_numbers(data)) is None:
             raise InputError(f"{self.name} has negative labels.")
-        if self._is_ours and self.origin and (earlier := self.origin.parcellation):
-            found = earlier.with_values(
-                earlier.geometry.from_array(
-                    replace(self.origin.placement, time=None).from_layer(labels, earlier.labels)
-                )
-            )
-        else:
-            found = Parcellation(
-                placement.shown.resample(placement.shown.from_array(labels.T), placement.grid),
-                placement.grid,
-            )
-        numbers = np.unique(found.labels[found.labels > 0])
-        colormap = self._colormap.model_copy(update={"use_selection": False})
-        channels = np.rint(
-            255 * np.reshape(colormap.map(numbers.astype(self.data.dtype)), (-1, 4))[:, :3]
-        ).astype(np.uint8)
+        found = self._with_record(labels)
+        unnamed = replace(found, names={})
         return replace(
             found,
             geometry=self._moved(cast(Grid, found.geometry), beside),
@@ -205,25 +283,30 @@ class Source:
             names={
                 int(label): name
                 for label, name in self._names.items()
-                if name != f"cluster {label}"
+                if name != unnamed.name_of(label)
             },
-            colors={
-                int(label): "#" + rgb.tobytes().hex()
-                for label, rgb in zip(numbers, channels, strict=True)
-            },
+            colors=label_colors(self._colormap, np.array(found.numbers, self.data.dtype)),
         )
+
+    def _with_record(self, labels: np.ndarray) -> Parcellation:
+        """The labels as an edit of the nearest version of the map that the layer has held."""
+        if not (self._ours and self.origin and (latest := self.origin.parcellation)):
+            shown, grid = self.placement.shown, self.placement.geometry
+            return Parcellation(shown.resample(shown.from_array(labels.T), grid), grid)
+        values = self._ours.from_layer(labels, latest.values)
+        nearest = min(
+            (*self.origin.earlier, latest), key=lambda each: np.count_nonzero(each.values != values)
+        )
+        own = self._ours.geometry.in_space(nearest.geometry.space)
+        return replace(nearest, geometry=own).with_values(values)
 
     def _moved(self, grid: Grid, beside: Source | None) -> Grid:
         """What is seen together belongs together, unless other readers misplace their files."""
-        if beside is None:
+        if not isinstance(beside, VolumeSource):
             return grid
         own, theirs = self.placement, beside.placement
-        located = self._is_ours or self._file or self._nifti_affine is not None
-        if (
-            located
-            and (beside._is_ours or beside._file)
-            and not (self._is_ours and beside._is_ours)
-        ):
+        located = self._ours or self._file or self._nifti_affine is not None
+        if located and (beside._ours or beside._file) and not (self._ours and beside._ours):
             return grid
         if (
             not located

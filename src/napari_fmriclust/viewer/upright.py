@@ -1,13 +1,15 @@
-"""Show any grid upright. A 2D view cannot draw a tilt, so oblique grids are resliced."""
+"""Arrays that are read as they are viewed. A 2D view cannot draw a tilt, so that is resliced."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from nibabel.affines import from_matvec
+from numpy.typing import DTypeLike
 
 from ..geometry.grid import Grid
 from ..io.volume import Volume
@@ -31,25 +33,28 @@ def upright(grid: Grid, *, every_voxel: bool = False) -> Grid:
     return Grid(shape, from_matvec(np.diag(sides), low), grid.space, grid.oriented)
 
 
-class UprightArray:
-    """A read-only (t, z, y, x) or (z, y, x) view of a volume that reads only what is indexed."""
+class FrameArray:
+    """A read-only array that reads only the frames that are indexed. One frame has no time axis."""
 
-    def __init__(self, volume: Volume) -> None:
-        self.volume, self.grid = volume, upright(volume.geometry)
-        self.shape = (volume.n_frames,) * (volume.n_frames > 1) + self.grid.shape[::-1]
-        self.ndim, self.size, self.dtype = len(self.shape), prod(self.shape), np.dtype(np.float32)
-        self.frame = lru_cache(2)(lambda index: volume.geometry.to_ras(volume.frame_array(index)))
+    dtype = np.dtype(np.float32)
+
+    def __init__(
+        self, frame: Callable[[int], np.ndarray], n_frames: int, shape: tuple[int, ...]
+    ) -> None:
+        self.frame, self.n_frames = lru_cache(2)(frame), n_frames
+        self.shape = (n_frames, *shape) if n_frames > 1 else shape
+        self.ndim, self.size = len(self.shape), prod(self.shape)
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __deepcopy__(self, memo: Any) -> UprightArray:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 
-    def astype(self, dtype: Any, **_: Any) -> np.ndarray:
+    def astype(self, dtype: DTypeLike, **_: object) -> np.ndarray:
         return np.asarray(self, dtype)
 
     def __getitem__(self, key: Any) -> np.ndarray:
@@ -59,14 +64,32 @@ class UprightArray:
         gap = key.index(...) if ... in key else len(key)
         key[gap : gap + 1] = [slice(None)] * (self.ndim - len(key) + (... in key))
         picks = [np.arange(length)[part] for length, part in zip(self.shape, key, strict=True)]
-        frames = np.atleast_1d(picks[0]) if self.ndim == 4 else [0]
-        z, y, x = map(np.atleast_1d, picks[-3:])
-        block = np.empty((len(frames), len(z), len(y), len(x)), self.dtype)
+        kept = [len(pick) for pick in picks if np.ndim(pick)]
+        frames, *within = map(np.atleast_1d, picks if self.n_frames > 1 else [0, *picks])
+        block = np.empty((len(frames), *map(len, within)), self.dtype)
         for row, index in enumerate(frames if block.size else []):
-            block[row] = self._box(self.frame(int(index)), (x, y, z)).T
-        return block.reshape([len(pick) for pick in picks if np.ndim(pick)])
+            block[row] = self._part(self.frame(int(index)), within)
+        return block.reshape(kept)
 
-    def _box(self, frame: np.ndarray, picks: tuple[np.ndarray, ...]) -> np.ndarray:
+    def _part(self, frame: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
+        return frame[np.ix_(*picks)]
+
+
+class UprightArray(FrameArray):
+    """A (t, z, y, x) or (z, y, x) view of a volume."""
+
+    def __init__(self, volume: Volume) -> None:
+        self.volume, self.grid = volume, upright(volume.geometry)
+        super().__init__(
+            lambda index: volume.geometry.to_ras(volume.frame_array(index)),
+            volume.n_frames,
+            self.grid.shape[::-1],
+        )
+
+    def _part(self, frame: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
+        return self._box(frame, picks[::-1]).T
+
+    def _box(self, frame: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
         ras = self.volume.geometry.ras
         if self.grid is ras:
             return frame[np.ix_(*picks)]

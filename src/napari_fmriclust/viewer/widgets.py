@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from magicgui.widgets import ComboBox
+from napari import Viewer
 from napari.layers import Layer
 
 from ..analysis.group import combine
@@ -14,7 +13,8 @@ from ..progress import Progress
 from ..results.parcellation import Parcellation
 from .clustering import ClusteringWidget, scrolling
 from .layers import result_layers
-from .pickers import WeightedMaps, unwrapped
+from .pickers import WeightedMaps
+from .session import session_of
 
 
 class ModularityWidget(ClusteringWidget):
@@ -28,11 +28,11 @@ class DMoNWidget(ClusteringWidget):
 class ConsensusWidget(ClusteringWidget):
     method_name = "consensus"
 
-    def __init__(self, napari_viewer: Any) -> None:
-        self.maps = WeightedMaps(unwrapped(napari_viewer))
+    def __init__(self, napari_viewer: Viewer) -> None:
+        self.maps = WeightedMaps(session_of(napari_viewer).viewer.layers)
         super().__init__(napari_viewer)
         self.mode = ComboBox(
-            choices=[("Combine resamples of a run", False), ("Combine Labels layers", True)],
+            choices=[("Combine resamples of a run", False), ("Combine open maps", True)],
             tooltip="Cluster resamples of a run and combine those, or combine maps that you have.",
         )
         self._maps_area = scrolling(self.maps)
@@ -42,14 +42,14 @@ class ConsensusWidget(ClusteringWidget):
         self.mode.changed.connect(self._on_mode)
         self._on_mode()
 
-    def _on_layers(self, _: Any = None) -> None:
-        super()._on_layers()
+    def _on_choices(self) -> None:
+        super()._on_choices()
         self.maps.refresh()
 
     def _on_mode(self) -> None:
         combining = self.mode.value
         self._maps_area.setVisible(combining)
-        self.basics.visible = self.found.visible = not combining
+        self.of_the_run.visible = not combining
         for widget in self.settings_box:
             widget.visible = not combining or widget.name in CombineSettings.model_fields
 
@@ -58,7 +58,7 @@ class ConsensusWidget(ClusteringWidget):
             return super()._start()
         chosen, options = self.maps.chosen(), dict(CombineSettings.taken_from(self.form.values()))
         if len(chosen) < 2:
-            raise InputError("Tick at least two Labels layers.")
+            raise InputError("Tick at least two maps.")
         sources, weights = zip(*chosen, strict=True)
         used = list(self.maps.rows)
 

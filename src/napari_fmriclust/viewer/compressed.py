@@ -1,0 +1,65 @@
+"""Show a compressed run at once. Only its first frame can be reached without inflating others."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from pathlib import Path
+
+from napari import Viewer
+from napari.layers import Layer
+from napari.utils.events import Event
+from napari.utils.notifications import show_error
+
+from ..errors import InputError
+from ..io.image import BrainImage
+from ..io.volume import FileVolume
+from .origin import origin_of
+
+_BYTES_PER_STEP = 8_000_000
+
+
+def open_at_first_frame(layer: Layer, image: BrainImage, viewer: Viewer | None) -> None:
+    """Reaching the last frame tests a file, and indexes a compressed one for quick scrolling."""
+    if not (
+        viewer and isinstance(image, FileVolume) and image.n_frames > 1 and _seems_whole(image)
+    ):
+        image.frame(image.n_frames - 1)
+        return
+    events = viewer.layers.events
+
+    def show(event: Event) -> None:
+        origin = origin_of(event.value)
+        if origin and origin.image is image:
+            events.inserted.disconnect(show)
+            viewer.dims.set_point(viewer.dims.ndim - 4, 0)
+            event.value.visible = True
+
+    # napari draws the middle frame of its first layer, unless that is hidden as it is added.
+    layer.visible = False
+    events.inserted.connect(show, position="last")
+    step = max(1, _BYTES_PER_STEP // (image.geometry.size * image.proxy.dtype.itemsize))
+    frames = [*range(step, image.n_frames, step), image.n_frames - 1]
+    threading.Timer(0.5, _walk, (weakref.ref(image), frames)).start()
+
+
+def _seems_whole(run: FileVolume) -> bool:
+    """Whether it is a gzip file that ends, as those do, with its inflated size modulo 2 ** 32."""
+    path, proxy = Path(run.proxy.file_like), run.proxy
+    if path.suffix.lower() != ".gz":
+        return False
+    size = proxy.offset + run.n_frames * run.geometry.size * proxy.dtype.itemsize
+    with path.open("rb") as file:
+        file.seek(-4, 2)
+        return int.from_bytes(file.read(), "little") == size % 2**32
+
+
+def _walk(reference: weakref.ref[FileVolume], frames: list[int]) -> None:
+    """In short steps, between which the window can read its own frames."""
+    try:
+        for index in frames:
+            if (run := reference()) is None or not threading.main_thread().is_alive():
+                return
+            run.frame_array(index)
+    except InputError as error:
+        show_error(str(error))

@@ -1,0 +1,109 @@
+"""napari's reader."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import napari
+from napari.layers import Layer, Surface
+from napari.utils.notifications import show_warning
+from qtpy.QtCore import QTimer
+
+from ..io.bids import stem
+from ..io.reading import open_image
+from .compressed import open_at_first_frame
+from .layers import image_layers
+from .meshes import is_mesh_file, mesh_layers
+from .origin import origin_of, surface_placement
+from .session import Session, session_of
+from .showing import add_template
+from .sources import HOW_TO_GIVE_MESHES
+
+Paths = str | os.PathLike[str] | Sequence[str]
+LayerData = tuple[Any, dict[str, Any], str]
+# What a reader gives napari for a file that adds no layer.
+_NOTHING = (None,)
+
+
+def get_reader(path: Paths) -> Callable[[Paths], list] | None:
+    return read if all(stem(each.name) != each.name for each in _listed(path)) else None
+
+
+def read(path: Paths) -> list[LayerData | Layer] | list[tuple[None]]:
+    viewer = napari.current_viewer()
+    layers: list[Layer] = []
+    for each in _listed(path):
+        if not _came_with_partner(each, [*(viewer.layers if viewer else []), *layers]):
+            layers += _open(each, viewer)
+    if not layers:
+        return [_NOTHING]
+    welcome(viewer)
+    # A surface and its subcortex know each other, so they go to napari as they are.
+    surfaces = any(isinstance(layer, Surface) for layer in layers)
+    return [layer if surfaces else layer_data(layer) for layer in layers]
+
+
+def layer_data(layer: Layer) -> LayerData:
+    data, options, kind = layer.as_layer_data_tuple()
+    if isinstance(layer, Surface):  # it is made with three axes, and gains that of time
+        kept = ("name", "metadata", "contrast_limits", "blending", "shading")
+        options = {key: options[key] for key in kept} | {"units": layer.units[-3:]}
+    return data, options, kind
+
+
+def welcome(viewer: napari.Viewer | None) -> None:
+    """Get ready for layers that napari is about to add, and for what goes with them."""
+    if viewer:
+        _in_turn(_after_opening(session_of(viewer), list(viewer.layers)))
+
+
+def _open(path: Path, viewer: napari.Viewer | None) -> list[Layer]:
+    if is_mesh_file(path):
+        return mesh_layers(path)
+    image = open_image(path)
+    layers = image_layers(image, stem(image.name))
+    open_at_first_frame(layers[-1], image, viewer)
+    for note in image.notes:
+        show_warning(note)
+    return layers
+
+
+def _came_with_partner(path: Path, layers: list[Layer]) -> bool:
+    """Both hemispheres' files are dropped together, and the first has opened both."""
+    for layer in layers:
+        origin, dropped = origin_of(layer), layer.source.path
+        if origin and origin.image and len(origin.image.paths) == 2:
+            again = dropped is not None and Path(dropped).absolute() == path.absolute()
+            if path.absolute() in origin.image.paths and not again:
+                return True
+    return False
+
+
+def _after_opening(session: Session, before: list[Layer]) -> Iterator[None]:
+    viewer = session.viewer
+    for layer in [layer for layer in viewer.layers if layer not in before]:
+        yield from add_template(viewer, layer)
+        if (placement := surface_placement(layer)) and not placement.has_meshes:
+            show_warning(f"{layer.name} has no meshes to be drawn on; {HOW_TO_GIVE_MESHES}")
+    if viewer.layers and not session.views_were_opened:
+        session.views_were_opened = True
+        viewer.window.add_plugin_dock_widget("napari-fmriclust", "Brain views")
+        yield
+        viewer.fit_to_view(layers=[each for each in viewer.layers if each.visible] or None)
+
+
+def _in_turn(steps: Iterator[None]) -> None:
+    """Take each step once the window has drawn the last."""
+
+    def step() -> None:
+        for _ in steps:
+            return _in_turn(steps)
+
+    QTimer.singleShot(15, step)
+
+
+def _listed(path: Paths) -> list[Path]:
+    return [Path(path)] if isinstance(path, str | os.PathLike) else [Path(each) for each in path]

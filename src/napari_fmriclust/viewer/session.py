@@ -1,0 +1,41 @@
+"""What all our widgets in one viewer share."""
+
+from __future__ import annotations
+
+from weakref import WeakValueDictionary
+
+from napari import Viewer
+from psygnal import Signal
+
+from .choices import Choices
+from .orientation import Compass
+from .picking import Click, listen_for_clicks
+from .surfaces import Surfaces
+
+# By the viewer's id. Each session is kept alive by its viewer's mouse callbacks.
+_sessions: WeakValueDictionary[int, Session] = WeakValueDictionary()
+
+
+class Session:
+    clicked = Signal(Click)
+
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self.views_were_opened = False
+        self._compass = Compass(viewer)
+        self.surfaces, self.choices = Surfaces(viewer), Choices(viewer.layers)
+        listen_for_clicks(viewer, self.click)
+
+    def click(self, click: Click) -> None:
+        if click.point:
+            self.viewer.dims.point = click.point
+        self.clicked.emit(click)
+
+
+def session_of(viewer: Viewer) -> Session:
+    """Set a viewer up for our layers, the first time that it is seen."""
+    # napari's proxy for plugins wraps each layer anew, so that none is ever the same object.
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    if (session := _sessions.get(id(viewer))) is None:
+        session = _sessions[id(viewer)] = Session(viewer)
+    return session
