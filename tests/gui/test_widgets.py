@@ -38,7 +38,7 @@ def workers():
 def test_run_gives_the_librarys_map_on_the_files_grid(viewer, drop, dock, press, tmp_path, method):
     bold = reoriented(blocks(noise=4, affine=oblique())[0], "PIL")
     widget = dock(WIDGETS[method])
-    assert "Open a 4D run" in press(widget, "Run")
+    assert "Open a run" in press(widget, "Run")
     drop(bold, "bold.nii.gz")
     assert "TR 2 s (from the header), smoothing 4.65 mm" in widget.found.value
     shown = {
@@ -53,7 +53,7 @@ def test_run_gives_the_librarys_map_on_the_files_grid(viewer, drop, dock, press,
     np.testing.assert_array_equal(values(result), cluster(tmp_path / "bold.nii.gz", method).labels)
     np.testing.assert_allclose(result.affine, bold.affine, atol=1e-5)
     assert len(viewer.layers) == (3 if method == "consensus" else 2)
-    widget.fold.expand(animate=False)
+    widget.fold.click()
     assert widget.native.minimumSizeHint().height() < 650
 
 
@@ -62,7 +62,7 @@ def test_sample_and_demo(viewer, qtbot):
     qtbot.waitUntil(lambda: not widget.jobs.busy, timeout=120_000)
     assert [layer.name for layer in viewer.layers if layer.visible] == [
         "MNI152 template",
-        "modularity-7_dseg",
+        "simulated run_modularity-7_dseg",
     ]
     assert "simulated run" in viewer.layers
 

@@ -15,9 +15,11 @@ from napari.utils.events import Event
 from psygnal import Signal
 
 from ..errors import InputError
+from ..io.image import BrainImage
 from ..pipeline.request import Request
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile
+from ..signals.inputs import Target
 from .origin import is_run, origin_of
 from .sources import Source, known_time_axis, source_of
 
@@ -32,7 +34,7 @@ class Chosen:
     mask_labels: tuple[int, ...]
     target: Source | Literal["brain"] | None
     cleaning: Mapping[str, Any]
-    restored: SettingsFile | None  # with a mask only while `mask` is the layer made of that
+    restored: SettingsFile | None  # with a mask or target only while its own layer is chosen
     vouched: set[Hashable]  # the viewer's own set, of the runs whose space was confirmed
 
     @property
@@ -42,6 +44,17 @@ class Chosen:
     @property
     def same_space(self) -> bool:
         return self.run.layer_id in self.vouched
+
+    @property
+    def region(self) -> str:
+        """What to call the mask in the name of a map."""
+        if self.mask is None:
+            return ""
+        if not self.mask_labels:
+            return self.mask.name.removesuffix("_dseg")
+        names, labels = self.mask.label_names, self.mask_labels
+        shown = [names.get(label) or f"label-{label}" for label in labels[:2]]
+        return "+".join([*shown, f"{len(labels) - 2}more"] if labels[2:] else shown)
 
     def vouch(self) -> None:
         self.vouched.update(run.layer_id for run in self.runs)
@@ -56,17 +69,25 @@ class Chosen:
         )
 
     def clustering_request(self, options: Mapping[str, Any]) -> Request:
-        """With the mask too, and whatever was restored from a settings file."""
-        request = replace(self.request(options), settings=self.restored)
+        """With the mask and target too, and whatever was restored from a settings file."""
+        request, restored = replace(self.request(options), settings=self.restored), self.restored
         if self.mask is None:
             return request
+        target = self.target.image(self.run) if isinstance(self.target, Source) else self.target
+        if self.mask_labels:
+            given = replace(request, mask=self.mask.parcellation(self.run), target=target)
+            return replace(given, mask_labels=self.mask_labels)
         mask = self.mask.image(self.run)
-        if self.restored and (stored := self.restored.stored_mask()):
-            if np.array_equal(mask.frame(), stored.frame()):
-                return request
+        given = replace(request, mask=mask, target=target)
+        if restored is None:
+            return given
+        # What is as it was restored is left to the library, which knows whose it is.
+        if _is_stored(mask, restored.stored_mask()):
+            given = replace(given, mask=None)
+        elif restored.record.mask_file:
             # Painting on one person's mask does not make it another's.
             replace(request, options={}).clustering()
-        return replace(request, mask=mask)
+        return replace(given, target=None) if _is_stored(target, restored.stored_target()) else given
 
 
 class Choices:
@@ -86,6 +107,7 @@ class Choices:
         self.cleaning: dict[str, Any] = {}
         self.restored: SettingsFile | None = None
         self.restored_mask: Layer | None = None
+        self.restored_target: Layer | None = None
         self.restored_confounds = True  # whether to use them
         self._vouched: set[Hashable] = set()
         self._had_a_run = False
@@ -130,6 +152,8 @@ class Choices:
         restored, axis, target = self.restored, runs[0].time_axis, self.target
         if restored and (self.mask is None or self.mask is not self.restored_mask):
             restored = restored.without_mask()
+        if restored and (target is None or target is not self.restored_target):
+            restored = restored.without_target()
         if restored and not self.restored_confounds:
             restored = restored.without_confounds()
         return Chosen(
@@ -152,28 +176,39 @@ class Choices:
         for name, value in values.items():
             setattr(self, name, value)
         self._had_a_run |= self.run is not None
-        if self.mask is None:
+        if self.mask is None or self.mask is self.target:
             self.target = None
 
     def _on_inserted(self, event: Event) -> None:
         """A new run is chosen. It may be another person's, so only a template's mask stays."""
         if is_run(event.value):
-            if self._had_a_run and self.mask is not self.restored_mask:
-                origin = origin_of(self.mask) if self.mask else None
-                if not origin or origin.placement.geometry.space.family in (None, "native"):
-                    self._assign({"mask": None})
+            if self._had_a_run and not all(map(self._suits_anyone, (self.mask, self.target))):
+                self._assign({"mask": None})
             self._assign({"run": event.value})
         self.changed.emit()
+
+    def _suits_anyone(self, mask: Layer | str | None) -> bool:
+        """Whether a restored one does is for the library to say."""
+        if not isinstance(mask, Layer) or mask in (self.restored_mask, self.restored_target):
+            return True
+        origin = origin_of(mask)
+        return bool(origin and origin.placement.geometry.space.family not in (None, "native"))
 
     def _keep_to_open_layers(self) -> None:
         runs = list(filter(is_run, self.layers))
         if self.run not in runs:
             self._assign({"run": runs[-1] if runs else None})
         self.joined = tuple(layer for layer in self.joined if layer in runs)
-        for name in "mask", "target", "restored_mask":
+        for name in "mask", "target", "restored_mask", "restored_target":
             if isinstance(layer := getattr(self, name), Layer) and layer not in self.layers:
                 self._assign({name: None})
         self.changed.emit()
+
+
+def _is_stored(image: Target, stored: Target) -> bool:
+    if isinstance(image, BrainImage) and isinstance(stored, BrainImage):
+        return np.array_equal(image.frame(), stored.frame())
+    return False
 
 
 def _naturally(path: object) -> str:

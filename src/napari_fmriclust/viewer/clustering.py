@@ -15,7 +15,9 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFileDialog, QFrame, QScrollArea, QSizePolicy, QToolButton
 
 from ..errors import InputError
+from ..io.image import BrainImage
 from ..methods import METHODS
+from ..pipeline.regions import region_of
 from ..progress import Progress
 from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile, save_settings
@@ -23,13 +25,14 @@ from ..results.side_files import beside
 from ..settings import Cleaning
 from .form import Form
 from .jobs import CACHE, JobPanel, text_label
-from .layers import image_layers, result_layers
+from .layers import result_layers
 from .libraries import load_libraries
-from .origin import is_mask, layers_of, origin_of
-from .pickers import RunPicker, SharedBoxes, layer_box
+from .origin import origin_of
+from .pickers import RunPicker
 from .preview import preview
+from .regions import RegionPicker
 from .session import session_of
-from .showing import add_layers, bring_into_view
+from .showing import add_hidden_mask, add_layers, bring_into_view
 from .sources import source_of
 
 
@@ -70,14 +73,8 @@ class ClusteringWidget(Container):
         session = session_of(napari_viewer)
         self.viewer, self.choices = session.viewer, session.choices
         self.runs = RunPicker(self.choices)
-        self.mask = layer_box(
-            self.viewer,
-            "Mask",
-            is_mask,
-            "An atlas, a painted region or a grey-matter probability map, on any grid.",
-            nothing="automatic",
-        )
-        self._mask_link = SharedBoxes(self.choices, {"mask": self.mask})
+        self.region = RegionPicker(session)
+        self.mask = self.region.mask
         listed = {widget.method_name for widget in ClusteringWidget.__subclasses__()}
         self.method = ComboBox(
             choices=[self.method_name, *sorted(METHODS.keys() - listed)], label="Method"
@@ -100,15 +97,16 @@ class ClusteringWidget(Container):
         self.choices.changed.connect(self._on_choices)
         self.viewer.layers.events.inserted.connect(self._on_opened)
         self.runs.refresh()
+        self.region.refresh()
         self._on_choices()
         for layer in reversed(self.viewer.layers):
             if self._restore_from(layer):
                 break
 
     def _lay_out(self) -> None:
-        self.basics = Container(
-            widgets=[self.method, self.runs.run, self.runs.time_axis, self.mask]
-        )
+        runs, region = self.runs, self.region
+        self.basics = Container(widgets=[self.method, runs.run, runs.time_axis, region.mask])
+        self.basics.extend([region.labels, region.brush, region.target])
         self.method.visible = len(self.method.choices) > 1
         self.of_the_run = Container(
             widgets=[self.basics, self.saved_confounds, self.found], labels=False
@@ -172,18 +170,19 @@ class ClusteringWidget(Container):
 
     def _start(self) -> None:
         method, settings, chosen = self.method.value, self.form.read(), self.choices.snapshot()
-        used = [*self.choices.runs, self.choices.mask]
+        used = [*self.choices.runs, self.choices.mask, self.choices.target]
 
         def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
             filtering = bool(settings.high_pass or settings.low_pass)
             load_libraries(progress, torch=settings.trains_a_network, nilearn=filtering)
             job = chosen.clustering_request(dict(settings)).clustering(method)
             result = job.run(progress, CACHE)
-            return result, result_layers(result, chosen.run.placement_for_results(), method)
+            placement = chosen.run.placement_for_results()
+            return result, result_layers(result, placement, method, chosen.region)
 
         self.jobs.start(work, lambda done: self._show(done[0], done[1], used), chosen.vouch)
 
-    def _show(self, result: Parcellation, layers: list[Layer], used: Sequence[Layer | None]) -> str:
+    def _show(self, result: Parcellation, layers: list[Layer], used: Sequence[object]) -> str:
         def steps() -> Iterator[None]:
             yield from add_layers(self.viewer, layers, covering=used)
             bring_into_view(self.viewer, layers[-1])
@@ -209,15 +208,16 @@ class ClusteringWidget(Container):
     def restore(self, stored: SettingsFile) -> str:
         self.form.show(dict(self.form.kind.checked(**stored.values_for(self.form.kind))))
         self._on_form()
-        mask = self.choices.restored_mask if stored == self.choices.restored else None
-        self.choices.set(restored=stored, restored_confounds=True, restored_mask=None, mask=None)
+        choices, name = self.choices, stored.path.stem
+        again = stored == choices.restored  # as by another widget
+        mask, target = (choices.restored_mask, choices.restored_target) if again else (None, None)
+        choices.set(restored=stored, restored_confounds=True, mask=None)
         if mask is None and (image := stored.stored_mask()):
-            image.marked_as_labels, active = True, self.viewer.layers.selection.active
-            mask = image_layers(image, f"{stored.path.stem}_mask")[-1]
-            mask.visible = False
-            self.viewer.layers.extend(layers_of(mask))
-            self.viewer.layers.selection.active = active
-        self.choices.set(restored_mask=mask, mask=mask)
+            mask = add_hidden_mask(self.viewer, image, f"{name}_mask")
+        if target is None and isinstance(found := stored.stored_target(), BrainImage):
+            target = add_hidden_mask(self.viewer, found, f"{name}_target")
+        choices.set(restored_mask=mask, mask=mask, restored_target=target)
+        choices.set(target="brain" if stored.record.target == "brain" else target)
         return f"Restored the settings in {stored.path.name}."
 
     def _load_settings(self) -> str | None:
@@ -225,16 +225,23 @@ class ClusteringWidget(Container):
         return self.restore(SettingsFile.read(Path(path))) if path else None
 
     def _save_settings(self) -> str | None:
-        settings, layer = self.form.read(), self.choices.mask
-        run = self.choices.snapshot().run if self.choices.run else None
-        mask = source_of(layer, self.choices.time_axis).image(run) if layer else None
+        settings, choices = self.form.read(), self.choices
         path = QFileDialog.getSaveFileName(
             self.native, "Save settings", "settings.json", "JSON (*.json)"
         )[0]
         if not path:
             return None
-        if mask and run and mask.geometry.space.name is None:
-            mask = copy(mask)
-            mask.geometry = mask.geometry.in_space(run.placement.geometry.space)
-        save_settings(Path(path), self.method.value, settings, mask)
+        mask = None if choices.mask is None else self._to_save(choices.mask, choices.mask_labels)
+        given = choices.target
+        target = self._to_save(given, ()) if isinstance(given, Layer) else given
+        save_settings(Path(path), self.method.value, settings, mask, target)
         return f"Saved the settings in {Path(path).name}."
+
+    def _to_save(self, layer: Layer, labels: Sequence[int]) -> BrainImage:
+        """A mask of unknown space is in that of the run on which it is seen."""
+        run = self.choices.snapshot().run if self.choices.run else None
+        source = source_of(layer, self.choices.time_axis)
+        mask = region_of(source.parcellation(run), labels)[0] if labels else copy(source.image(run))
+        if run and mask.geometry.space.name is None:
+            mask.geometry = mask.geometry.in_space(run.placement.geometry.space)
+        return mask

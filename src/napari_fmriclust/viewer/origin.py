@@ -30,6 +30,7 @@ class Origin:
     pose: Pose = field(default_factory=Pose)
     subcortex: Layer | None = None  # of a Surface layer of CIFTI data
     is_subcortex: bool = False
+    is_painted: bool = False  # begun blank, as a region
 
     def __deepcopy__(self, memo: object) -> Origin:
         return self

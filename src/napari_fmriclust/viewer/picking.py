@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,12 @@ _STILL_PIXELS = 4
 class Click:
     point: tuple[float, ...] | None = None  # on a slice, in the viewer's coordinates
     vertex: Vertex | None = None  # on the cortex
+    _claims: list[None] = field(default_factory=list, compare=False, repr=False)
+
+    def claim(self) -> bool:
+        """True only once, so that two open widgets do not both toggle what they share."""
+        self._claims.append(None)
+        return len(self._claims) == 1
 
     def item(self, placement: Placement) -> int | None:
         """What was clicked among the items of a layer, whether or not that is shown."""

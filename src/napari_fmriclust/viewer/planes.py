@@ -88,7 +88,7 @@ class Plane(QWidget):
         image = QImage(colors.tobytes(), columns, rows, QImage.Format.Format_RGBA8888).copy()
         across, up = self._across, self._up
         place = QTransform(step[across], 0, 0, step[up], corner[across], corner[up])
-        return Picture(image, place, layer.opacity, abs(step[across]) < 1.5)
+        return Picture(image, place, layer.opacity, bool(abs(step[across]) < 1.5))
 
     def _to_pixels(self) -> QTransform:
         """At one scale in all three planes."""
@@ -97,8 +97,11 @@ class Plane(QWidget):
         return middle.scale(zoom, -zoom).translate(-centre.x(), -centre.y())
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            self._paint(painter)
+
+    def _paint(self, painter: QPainter) -> None:
         point, to_pixels = self._viewer.dims.point, self._to_pixels()
-        painter = QPainter(self)
         painter.fillRect(self.rect(), QColor("black"))
         if len(point) < 3:
             return

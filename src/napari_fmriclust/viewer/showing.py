@@ -8,6 +8,7 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
 
+from ..io.image import BrainImage
 from ..io.templates import mni_template
 from .layers import image_layers
 from .origin import Placement, is_result, is_run, is_volume, origin_of
@@ -19,7 +20,7 @@ TEMPLATE = "MNI152 template"
 
 
 def add_layers(
-    viewer: Viewer, layers: list[Layer], covering: Sequence[Layer | None] = ()
+    viewer: Viewer, layers: list[Layer], covering: Sequence[object] = ()
 ) -> Iterator[None]:
     """Add a result, pausing between steps so that the window can draw."""
     yield from add_template(viewer, layers[-1])
@@ -44,7 +45,16 @@ def add_template(viewer: Viewer, layer: Layer) -> Iterator[None]:
             viewer.layers.selection.active = active
 
 
-def hide_clutter(viewer: Viewer, covering: Sequence[Layer | None]) -> Iterator[None]:
+def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
+    image.marked_as_labels, active = True, viewer.layers.selection.active
+    layers = image_layers(image, name)
+    layers[-1].visible = False
+    viewer.layers.extend(layers)
+    viewer.layers.selection.active = active
+    return layers[-1]
+
+
+def hide_clutter(viewer: Viewer, covering: Sequence[object]) -> Iterator[None]:
     """Hide earlier results and the `covering` layers, but a run only if there is anatomy."""
     visible = [layer for layer in viewer.layers if layer.visible]
     anatomy = [layer for layer in visible if _is_anatomy(layer) and layer not in covering]

@@ -19,6 +19,7 @@ from ..io.image import BrainImage, MatrixImage
 from ..io.labels import whole_numbers
 from ..io.reading import open_volume, require_real
 from ..io.volume import ArrayVolume, Volume
+from ..results.labelmap import default_name
 from ..results.parcellation import Parcellation
 from .origin import KEY, Origin, Placement, origin_of, surface_placement
 from .surface_placement import SurfacePlacement
@@ -50,6 +51,18 @@ def _from_napari_nifti(layer: Layer) -> bool:
     return layer.metadata.keys() >= {"affine", "spacing", "direction", "coordinate_system"}
 
 
+def label_names(layer: Layer) -> dict[int, str]:
+    """The names that a map's labels were given, without those that every label has."""
+    if not isinstance(layer, Labels):
+        origin = origin_of(layer)
+        return origin.parcellation.names if origin and origin.parcellation else {}
+    features = layer.features
+    if not {"index", "name"} <= set(features.columns):
+        return {}
+    names = zip(map(int, features["index"]), map(str, features["name"]), strict=True)
+    return {label: name for label, name in names if name != default_name(label)}
+
+
 def label_colors(colormap: LabelColormapBase, numbers: np.ndarray) -> dict[int, str]:
     every_label = colormap.model_copy(update={"use_selection": False})
     channels = np.rint(255 * np.reshape(every_label.map(numbers), (-1, 4))[:, :3]).astype(np.uint8)
@@ -72,6 +85,7 @@ class Source(ABC):
     time_axis: int | None = None
 
     def __init__(self, layer: Layer) -> None:
+        self.label_names = label_names(layer)
         self.name, self.layer_id, self.origin = layer.name, layer.unique_id, origin_of(layer)
         self.path = Path(layer.source.path) if layer.source.path else None
 
@@ -156,13 +170,7 @@ class VolumeSource(Source):
             [*(layer.data_to_world(step) - zero for step in np.eye(layer.ndim)), zero]
         )
         if isinstance(layer, Labels):
-            self._colormap, features = layer.colormap, layer.features
-            named = {"index", "name"} <= set(features.columns)
-            self._names = (
-                dict(zip(features["index"], map(str, features["name"]), strict=True))
-                if named
-                else {}
-            )
+            self._colormap = layer.colormap
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -275,16 +283,11 @@ class VolumeSource(Source):
         if (labels := whole_numbers(data)) is None:
             raise InputError(f"{self.name} has negative labels.")
         found = self._with_record(labels)
-        unnamed = replace(found, names={})
         return replace(
             found,
             geometry=self._moved(cast(Grid, found.geometry), beside),
             title=self.name,
-            names={
-                int(label): name
-                for label, name in self._names.items()
-                if name != unnamed.name_of(label)
-            },
+            names=self.label_names,
             colors=label_colors(self._colormap, np.array(found.numbers, self.data.dtype)),
         )
 
