@@ -52,7 +52,7 @@ def test_run_gives_the_librarys_map_on_the_files_grid(viewer, drop, dock, press,
     result = saved(viewer.layers[-1], tmp_path)
     np.testing.assert_array_equal(values(result), cluster(tmp_path / "bold.nii.gz", method).labels)
     np.testing.assert_allclose(result.affine, bold.affine, atol=1e-5)
-    assert len(viewer.layers) == (3 if method == "consensus" else 2)
+    assert len(viewer.layers) == (4 if method == "consensus" else 3)
     widget.fold.click()
     assert widget.native.minimumSizeHint().height() < 650
 
@@ -62,7 +62,7 @@ def test_sample_and_demo(viewer, qtbot):
     qtbot.waitUntil(lambda: not widget.jobs.busy, timeout=120_000)
     assert [layer.name for layer in viewer.layers if layer.visible] == [
         "MNI152 template",
-        "simulated run_modularity-7_dseg",
+        "simulated run_grey matter_modularity-7_dseg",
     ]
     assert "simulated run" in viewer.layers
 
@@ -247,7 +247,7 @@ def test_removing_the_layer_or_closing_the_widget_mid_run(viewer, drop, dock, pr
     viewer.window.remove_dock_widget(widget.native)
     qtbot.waitUntil(lambda: not workers(), timeout=20_000)
     viewer.layers.pop()
-    assert len(viewer.layers) == 2
+    assert len(viewer.layers) == 3
 
 
 def test_combining_labels_layers_with_weights(viewer, drop, dock, press):

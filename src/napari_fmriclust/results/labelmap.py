@@ -23,6 +23,10 @@ from .record import Record
 _PAINT = Edit(kind="paint")
 
 
+def default_name(label: int) -> str:
+    return f"cluster {label}"
+
+
 class Cluster(NamedTuple):
     label: int
     name: str
@@ -96,7 +100,7 @@ class LabelMap:
         return f"{isal_zlib.crc32(ordered.tobytes()):08x}"
 
     def name_of(self, label: int) -> str:
-        return self.names.get(label) or f"cluster {label}"
+        return self.names.get(label) or default_name(label)
 
     def color_of(self, label: int) -> str:
         return self.colors.get(label) or default_color(label)

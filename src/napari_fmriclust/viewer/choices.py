@@ -87,7 +87,9 @@ class Chosen:
         elif restored.record.mask_file:
             # Painting on one person's mask does not make it another's.
             replace(request, options={}).clustering()
-        return replace(given, target=None) if _is_stored(target, restored.stored_target()) else given
+        return (
+            replace(given, target=None) if _is_stored(target, restored.stored_target()) else given
+        )
 
 
 class Choices:
