@@ -30,15 +30,16 @@ def confidence(scores: ClusterSums, progress: Progress = silent) -> np.ndarray:
     chances = np.zeros(series.n_voxels, np.float32)
     for block in series.blocks():
         progress("Measuring confidence", block.start / series.n_voxels)
-        voxels, own = np.ascontiguousarray(series.values[:, block].T), labels[block]
+        voxels, own = np.ascontiguousarray(series.compared[:, block].T), labels[block]
         correlations = voxels @ directions.T
         correlations[:, scores.sizes == 0] = -np.inf
         correlations[np.arange(len(own)), own] = -np.inf
         fellows = sums[own] - voxels
         fellows /= np.maximum(np.linalg.norm(fellows, axis=1, keepdims=True), 1e-3)
-        leads = np.add.reduceat(
-            voxels * (fellows - directions[correlations.argmax(axis=1)]), starts, axis=1
-        )
+        contrasts = fellows - directions[correlations.argmax(axis=1)]
+        if series.targets is not None:  # back from profiles to frames, which are what is resampled
+            voxels, contrasts = series.values[:, block].T, contrasts @ series.targets.T
+        leads = np.add.reduceat(voxels * contrasts, starts, axis=1)
         error = leads.std(axis=1, ddof=1) * np.sqrt(len(starts))
         chances[block] = ndtr(leads.sum(axis=1) / np.maximum(error, 1e-12))
     return chances * (labels >= 0)

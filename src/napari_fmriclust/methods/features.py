@@ -21,7 +21,7 @@ _LATEST: WeakKeyDictionary[Series, tuple[tuple[int, float, bool], Voxels]] = Wea
 
 def component_count(series: Series, settings: Settings) -> int:
     many = isinstance(settings.n_clusters, int) and settings.n_clusters > 50
-    return min(128 if many else 64, len(series.values))
+    return min(128 if many else 64, len(series.compared))
 
 
 def voxels_of(

@@ -57,7 +57,9 @@ def read_brain(
     measured: MeasuredMap, progress: Progress = silent, cache: SeriesCache | None = None
 ) -> Series:
     """The series of the whole brain, cleaned like the map's, for correlation maps."""
-    inputs = replace(measured.inputs, target=None)
+    inputs = measured.inputs
+    if inputs.target:  # such a region is cleaned as a part of the brain
+        inputs = replace(inputs, mask=None, target=None)
     items = automatic_mask(inputs.runs[0]) | (measured.on_run > 0)
     return _prepared(
         measured.parcellation, inputs, measured.settings, items, progress=progress, cache=cache

@@ -16,6 +16,7 @@ NILEARN = (
     "Abraham A et al. (2014). Machine learning for neuroimaging with scikit-learn. "
     "Frontiers in Neuroinformatics 8:14."
 )
+_TARGETS = {"brain": "the rest of the brain", "mask": "the target"}
 _FIGURES = {
     "modularity": "Q {:.3f}",
     "homogeneity": "homogeneity {:.3f}",
@@ -40,6 +41,8 @@ def summary(parcellation: LabelMap) -> str:
         lines.append(
             f"Used {record.mask_source}. {frames_sentence(record.runs)} {'; '.join(timings)}."
         )
+        if record.target:
+            lines.append(f"Divided by connectivity with {_TARGETS[record.target]}.")
         if motion := motion_sentence(record.runs):
             lines.append(motion)
         if regressions := _regressions(Cleaning.taken_from(record.settings), record.runs):
@@ -60,11 +63,17 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
         cleaning, references = cleaning_sentences(Cleaning.taken_from(record.settings), record.runs)
         fwhm = record.provenance.smoothing_fwhm
         sentences += [f"Voxels were taken from {record.mask_source}.", cleaning]
+        if record.target:
+            sentences.append(
+                "Each series was replaced by its profile of correlations with all "
+                f"{parcellation.geometry.noun} of {_TARGETS[record.target]}, the region left out."
+            )
         standardised = "standardised and " if record.settings.get("standardize") else ""
         if components := record.provenance.components:
             smoothing = f", and smoothed within the mask ({fwhm:g} mm FWHM)" if fwhm else ""
+            kind = "principal" if record.target else "temporal"
             sentences.append(
-                f"They were {standardised}reduced to {components} temporal components{smoothing}."
+                f"They were {standardised}reduced to {components} {kind} components{smoothing}."
             )
     sentences.append(record.description)
     if record.seed is not None:

@@ -15,9 +15,9 @@ class ClusterSums:
         self.series, self.labels = series, labels
         self.members = membership(labels, count)
         self.sizes = np.bincount(labels[labels >= 0], minlength=count)
-        self.sums = np.zeros((len(self.sizes), len(series.values)))
+        self.sums = np.zeros((len(self.sizes), len(series.compared)))
         for block in series.blocks():
-            self.sums += self.members[:, block] @ series.values[:, block].T
+            self.sums += self.members[:, block] @ series.compared[:, block].T
 
     def modularity(self) -> float:
         """Newman's Q on the weights (1 + r) / 2, so always between -1/2 and 1."""
@@ -54,7 +54,7 @@ class ClusterSums:
 
     def time_series(self) -> np.ndarray:
         """Frames x clusters: the mean cleaned signal, in the data's own units."""
-        series, totals = self.series, np.zeros_like(self.sums)
+        series, totals = self.series, np.zeros((len(self.sizes), len(self.series.values)))
         for frames, amplitudes in zip(series.runs(), series.amplitudes, strict=True):
             for block in series.blocks():
                 totals[:, frames] += (

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
+from typing import Protocol, TypeVar, cast
 
 import psutil
 
-from .series import Series
+
+class Sized(Protocol):
+    @property
+    def n_bytes(self) -> int: ...
+
+
+Entry = TypeVar("Entry", bound=Sized)
 
 
 class SeriesCache:
@@ -17,12 +24,12 @@ class SeriesCache:
         self.limit = (
             min(2_000_000_000, psutil.virtual_memory().total // 4) if limit is None else limit
         )
-        self._entries: dict[Hashable, Series] = {}
+        self._entries: dict[Hashable, Sized] = {}
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable, build: Callable[[], Series]) -> Series:
+    def get(self, key: Hashable, build: Callable[[], Entry]) -> Entry:
         with self._lock:
-            series = self._entries.pop(key, None)
+            series = cast(Entry | None, self._entries.pop(key, None))
         series = series or build()
         with self._lock:
             self._entries[key] = series
@@ -30,9 +37,14 @@ class SeriesCache:
                 del self._entries[next(iter(self._entries))]
         return series
 
-    def find(self, key: Hashable) -> Series | None:
+    def find(self, key: Hashable, kind: type[Entry]) -> Entry | None:
         with self._lock:
-            return self._entries.get(key)
+            entry = self._entries.get(key)
+        return entry if isinstance(entry, kind) else None
+
+    def discard(self, key: Hashable) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
 
     @property
     def n_bytes(self) -> int:

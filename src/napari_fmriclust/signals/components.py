@@ -20,6 +20,8 @@ def project(
     `repeats` says how often a resample holds each frame, which saves making the resample.
     """
     progress("Finding components", 0)
+    if series.targets is not None:
+        return _project_profiles(series.profiles(repeats), count, progress)
     weights = (
         np.ones(len(series.values), np.float32) if repeats is None else repeats.astype(np.float32)
     )
@@ -40,6 +42,12 @@ def project(
             energy = weights @ values**2 - weights.sum() * (shares @ values) ** 2
             rows[block] /= np.sqrt(np.maximum(energy, 1e-6))[:, None]
     return rows
+
+
+def _project_profiles(profiles: np.ndarray, count: int, progress: Progress) -> np.ndarray:
+    sample = profiles[:, :: max(1, profiles.shape[1] // _SAMPLE)]
+    directions = leading_directions(sample, min(count, len(sample)), progress)
+    return profiles.T @ directions.astype(np.float32)
 
 
 def leading_directions(sample: np.ndarray, count: int, progress: Progress = silent) -> np.ndarray:

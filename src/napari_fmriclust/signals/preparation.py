@@ -17,6 +17,7 @@ from ..progress import Progress, renamed, silent
 from ..settings import Cleaning
 from .cache import SeriesCache
 from .cleaning import Cleaner, nuisance_basis
+from .connectivity import Surroundings, with_margin
 from .inputs import Inputs
 from .masking import Mask, MaskChoice
 from .planning import Design, Plan, design_run, plan_run
@@ -43,12 +44,13 @@ def prepare(
     """The cleaned series of the mask's items.
 
     Given `items`, a flat mask, it has those instead, cleaned just as the mask's would be. A run
-    that is among the `recorded` ones keeps the frames that it kept then.
+    that is among the `recorded` ones keeps the frames that it kept then. With a target, the series
+    has the courses that stand in for it.
     """
     progress("Checking the input", 0)
     n_frames = sum(run.n_frames for run in inputs.runs)
     least = inputs.runs[0].geometry.size * _LEAST_BRAIN_SHARE
-    bounded = inputs.mask or items is not None
+    bounded = (inputs.mask or items is not None) and inputs.target != "brain"
     require_memory(memory_needed(least, 0 if bounded else n_frames), "Clustering these runs")
     found = inputs.companions(settings)
     if not inputs.confounds and any(files.confounds for files in found):
@@ -57,6 +59,12 @@ def prepare(
     plans = [plan_run(*each, settings) for each in zip(inputs.runs, tables, found, strict=True)]
     progress("Finding the mask", 0)
     choice = MaskChoice(inputs.runs, inputs.mask, found, settings.mask_threshold)
+    if inputs.target:
+        region = choice.choose().items if items is None else items
+        target = None if inputs.target == "brain" else inputs.target.frame() > 0
+        brain = MaskChoice(inputs.runs, None, found, settings.mask_threshold)
+        job = _Job(plans, Mask(region, ""), None, recorded, settings, progress)
+        return _surroundings(job, brain, target, cache).series_of(region, progress)
 
     def build() -> Series:
         mask = choice.choose(fallback=items)
@@ -64,15 +72,50 @@ def prepare(
 
     if cache is None:
         return build()
-    key = Cleaning.taken_from(settings), choice.key(), *(_key(plan, progress) for plan in plans)
+    key = _cache_key(plans, choice, settings, progress)
     if items is None and not recorded:
         return cache.get(key, build)
-    whole = cache.find(key)
-    if whole and items is not None and _serves(whole, items, recorded):
-        return whole.restricted(whole.domain.gather(items))
+    around = cache.find((key, Surroundings), Surroundings)
+    for whole in cache.find(key, Series), around and around.series:
+        if whole and items is not None and _serves(whole, items, recorded):
+            return whole.restricted(whole.domain.gather(items))
     wanted = None if items is None else np.packbits(items).tobytes()
     frames = tuple((run.fingerprint, tuple(run.censored)) for run in recorded)
     return cache.get((key, wanted, frames), build)
+
+
+def _surroundings(
+    job: _Job, choice: MaskChoice, target: np.ndarray | None, cache: SeriesCache | None
+) -> Surroundings:
+    """Those of the job's mask, with the brain of `choice` as the target if there is no other."""
+    region, settings, progress = job.mask.items, job.settings, job.progress
+
+    def build() -> Surroundings:
+        brain = choice.choose(fallback=None if target is None else target | region)
+        wanted = brain.items if target is None else target
+        read = region | wanted
+        if cache is not None:  # for the next region, wherever that lies
+            read |= with_margin(brain.items, job.plans[0].run.geometry)
+        series = replace(job, mask=brain, items=read).run()
+        is_target = series.domain.gather(wanted)
+        if target is None and brain.automatic and settings.shared_signal_only:
+            is_target[is_target] = shares_signal(series.restricted(is_target), progress)
+        return Surroundings.of(series, read, target, is_target, progress)
+
+    if cache is None:
+        return build()
+    key = _cache_key(job.plans, choice, settings, progress), Surroundings
+    kept = cache.find(key, Surroundings)
+    if kept and not (kept.holds(region, target) and _same_frames(kept.series, job.recorded)):
+        cache.discard(key)
+    del kept  # so that a stale one is freed before the next is read
+    return cache.get(key, build)
+
+
+def _cache_key(
+    plans: Sequence[Plan], choice: MaskChoice, settings: Cleaning, progress: Progress
+) -> Hashable:
+    return Cleaning.taken_from(settings), choice.key(), *(_key(plan, progress) for plan in plans)
 
 
 def _key(plan: Plan, progress: Progress) -> Hashable:
@@ -86,9 +129,12 @@ def _key(plan: Plan, progress: Progress) -> Hashable:
 
 def _serves(series: Series, items: np.ndarray, recorded: Sequence[RunReport]) -> bool:
     """Whether the series has these items, and the frames of the record."""
+    return _same_frames(series, recorded) and bool(series.domain.mask[items].all())
+
+
+def _same_frames(series: Series, recorded: Sequence[RunReport]) -> bool:
     known = {run.fingerprint: run.censored for run in series.reports}
-    same_frames = all(known.get(run.fingerprint) == run.censored for run in recorded)
-    return same_frames and bool(series.domain.mask[items].all())
+    return all(known.get(run.fingerprint) == run.censored for run in recorded)
 
 
 class _Cleaned(NamedTuple):

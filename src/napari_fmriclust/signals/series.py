@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -65,6 +66,21 @@ class Series:
     left_out: dict[str, int] = field(default_factory=dict)  # voxel counts, by cause
     notes: tuple[str, ...] = ()
     nuisance: tuple[Nuisance, ...] = ()  # one for each run; none once the frames are others
+    # Frames x n: courses that stand in for a target, by whose connectivity items are compared.
+    targets: np.ndarray | None = None
+
+    @cached_property
+    def compared(self) -> np.ndarray:
+        """Unit columns whose products say how alike items are: the values, or their profiles."""
+        return self.values if self.targets is None else self.profiles()
+
+    def profiles(self, repeats: np.ndarray | None = None) -> np.ndarray:
+        """Connectivity with the targets, in a resample that holds each frame `repeats` times."""
+        assert self.targets is not None
+        weights = np.ones(len(self.values)) if repeats is None else repeats
+        courses = weights[:, None] * (self.targets - weights @ self.targets / weights.sum())
+        profiles = courses.T.astype(np.float32) @ self.values
+        return profiles / np.maximum(np.linalg.norm(profiles, axis=0), 1e-12)
 
     @property
     def n_voxels(self) -> int:
@@ -112,7 +128,11 @@ class Series:
         """The earlier and the later half of the frames."""
         require_memory(self.n_bytes, "Splitting the frames in half")
         first, second = np.array_split(self.values, 2)
-        return self.with_values(first.copy()), self.with_values(second.copy())
+        halves = self.with_values(first.copy()), self.with_values(second.copy())
+        if self.targets is None:
+            return halves
+        early, late = np.array_split(self.targets, 2)
+        return replace(halves[0], targets=early), replace(halves[1], targets=late)
 
 
 def voxel_blocks(n_frames: int, n_voxels: int) -> Iterator[slice]:
