@@ -1,4 +1,4 @@
-"""The cluster inspector: a widget of tabs around one `Inspection`."""
+"""The cluster inspector: a table and tabs that listen to one model and act through a controller."""
 
 from .widget import InspectorWidget
 

@@ -2,95 +2,129 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
-from magicgui.widgets import Slider
-from napari.layers import Layer
+from magicgui.widgets import Slider, SpinBox
+from qtpy.QtCore import QTimer
 
-from ...analysis.sweep import Sweep
-from ...figures import plots
+from ...analysis.sweep import Sweep, counts_between, sweep, usual_counts
+from ...errors import InputError
+from ...pipeline.inspection import map_at
 from ...progress import Progress
-from ...results.parcellation import Parcellation
-from ..layers import (
-    labels_layer,
-    result_layers,
-)
-from .canvas import Plot
-from .tab import Tab
+from ...settings import MAX_CLUSTERS
+from ..layers import map_layers
+from .controller import Controller
+from .outcome import Outcome, new_result
+from .panel import Panel
+from .plot import Plot
+from .subject import Subject, Walk
 
 if TYPE_CHECKING:
-    from .widget import InspectorWidget, Subject
+    from matplotlib.figure import Figure
 
 
-class CountTab(Tab):
-    title = "How many"
-
-    def __init__(self, inspector: InspectorWidget) -> None:
-        super().__init__(inspector)
+class CountTab(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
         self.level = Slider(
             min=1, max=2, label="Tree", tooltip="Walk the tree of splits that ends in this map."
         )
-        self.sweep_button = self.button(
-            "Sweep", "Plot reliability and fit against the number of clusters.", self._sweep
+        self._usual = 2, 25  # the range that the boxes were given, and not by the user
+        self.fewest, self.most = (
+            SpinBox(value=count, min=2, max=MAX_CLUSTERS, label=label, tooltip="Clusters.")
+            for label, count in zip(("From", "to"), self._usual, strict=True)
         )
-        self.row(self.level, self.sweep_button, labels=True)
-        self.curve = Plot(self.viewer)
+        sweep_button = self.button(
+            "Sweep", "Plot reliability against the number of clusters, beside noise's.", self._sweep
+        )
+        self.row(self.level, labels=True)
+        self.row(self.fewest, self.most, sweep_button, labels=True)
+        hint = "Sweep shows at which numbers of clusters the two halves of the run agree."
+        self.curve = Plot(self.viewer, "Sweep", hint)
         self.native.layout().addWidget(self.curve, 1)
-        self._layer: Any = None
-        self._shown = np.zeros(0)  # to tell whether the user has painted on that layer since
-        self._sweep_found: Sweep | None = None
-        self.level.enabled = False
-        self.level.changed.connect(lambda: inspector.jobs.attempt(self._walk))
-        self.curve.mpl_connect("button_press_event", self._on_click)
+        self._pause = QTimer(self.native)
+        self._pause.setSingleShot(True)
+        self._pause.setInterval(60)
+        self._pause.timeout.connect(self._walk)
+        self.level.changed.connect(self._on_level)
+        self.curve.clicked.connect(self._show_count)
+        self.refresh()
 
-    def reset(self) -> None:
-        subject, self._layer, self._sweep_found = self.inspector.subject, None, None
-        self.curve.plot(None)
-        count = len(subject.inspection.measured.numbers) if subject else 1
+    @property
+    def _range(self) -> tuple[int, int]:
+        return self.fewest.value, self.most.value
+
+    def refresh(self) -> None:
+        subject = self.model.subject
+        self.curve.plot(partial(_draw, subject.sweep) if subject and subject.sweep else None)
+        if subject and self._range == self._usual:
+            counts = usual_counts(subject.measured.settings, subject.measured.series.n_voxels)
+            self._usual = self.fewest.value, self.most.value = counts[0], counts[-1]
+        if self._pause.isActive() or self.model.updating:
+            return
+        count = len(subject.measured.numbers) if subject else 1
+        walk, layer = subject and subject.walk, self.controller.layer
+        walking = walk and layer and walk.layer_id == layer.unique_id
+        highest = len(walk.root.record.splits) + 1 if walk and walking else count
+        self.level.enabled = highest > 1
         with self.level.changed.blocked():
-            self.level.max = max(2, count)
-            self.level.value = count
-        self.level.enabled = count > 1
+            self.level.max, self.level.value = max(2, highest), count
 
-    def _walk(self) -> str:
-        subject = self.inspector.subject
-        assert subject
-        cut = subject.inspection.with_tree().cut(self.level.value)
-        data, options, _ = labels_layer(cut, subject.map_placement, "tree_dseg")
-        if self._layer in self.viewer.layers and np.array_equal(self._layer.data, self._shown):
-            self._layer.data, self._layer.metadata, self._layer.features = (
-                data,
-                options["metadata"],
-                options["features"],
-            )
-        else:
-            options["colormap"] = subject.layer.colormap
-            self._layer = self.viewer.add_layer(
-                Layer.create(data, {**options, "visible": False}, "labels")
-            )
-        self.reveal(self._layer)
-        self._shown = data.copy()
-        return f"The tree at {self.level.value} clusters."
+    def _on_level(self) -> None:
+        self._pause.start()
+
+    def _walk(self) -> None:
+        """Only a layer that the slider made is changed by it."""
+        count, layer = self.level.value, self.controller.layer
+        layer_id = layer and layer.unique_id
+        if self.controller.jobs.busy:
+            self._pause.start()
+            return
+
+        def work(subject: Subject, progress: Progress) -> Outcome:
+            walk = subject.walk if subject.walk and subject.walk.layer_id == layer_id else None
+            root = walk.root if walk else subject.measured.with_tree()
+            level = root.cut(count)
+            name = f"{root.title.removesuffix('_dseg')}_tree_dseg"
+            cut = subject.derived(replace(level, title=name), subject.placement, progress)
+            message = f"The tree at {count} clusters." if count > 1 else "The root of the tree."
+            if walk:
+                return Outcome(replace(cut, walk=walk), message, change="level")
+            layers = map_layers(cut.parcellation, cut.placement, name)
+            walk = Walk(root, layers[-1].unique_id)
+            return Outcome(replace(cut, walk=walk), message, new_map=layers)
+
+        self.controller.act(work)
 
     def _sweep(self) -> None:
-        def show(found: Sweep) -> str:
-            self._sweep_found = found
-            self.curve.plot(plots.draw_sweep, found)
-            return "Click the plot to see that map."
+        if self.fewest.value > self.most.value:
+            raise InputError("The sweep's range must go from fewer clusters to more.")
+        counts = None if self._range == self._usual else counts_between(*self._range)
 
-        self.inspector.act(
-            lambda subject, progress: subject.inspection.sweep(progress=progress), show
-        )
+        def work(subject: Subject, progress: Progress) -> Outcome:
+            found = sweep(subject.measured, counts, progress)
+            message = f"{found.headline.rstrip('.')}. Click the plot for the map of any count."
+            return Outcome(replace(subject, sweep=found), message)
 
-    def _on_click(self, event: Any) -> None:
-        if self._sweep_found is None or event.xdata is None or self.inspector.jobs.busy:
+        self.controller.act(work)
+
+    def _show_count(self, near: float) -> None:
+        found = self.model.subject and self.model.subject.sweep
+        if not found or self.controller.jobs.busy:
             return
-        counts = self._sweep_found.counts
-        count = int(counts[np.abs(counts - event.xdata).argmin()])
+        count = int(found.counts[np.abs(found.counts - near).argmin()])
 
-        def work(subject: Subject, progress: Progress) -> tuple[Parcellation, list[Layer]]:
-            result = subject.inspection.map_at(count, progress)
-            return result, result_layers(result, subject.placement, "modularity")
+        def work(subject: Subject, progress: Progress) -> Outcome:
+            made = new_result(subject, map_at(subject.measured, count, progress), progress)
+            return replace(made, subject=replace(made.subject, sweep=found))
 
-        self.inspector.act(work, self.show_result)
+        self.controller.act(work)
+
+
+def _draw(found: Sweep, figure: Figure) -> None:
+    from ...figures.plots import draw_sweep
+
+    draw_sweep(figure, found)

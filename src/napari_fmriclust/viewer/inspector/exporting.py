@@ -1,81 +1,169 @@
-"""Into the paper: the report and its tables."""
+"""Into the paper: a figure, and the report with its tables."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from magicgui.widgets import CheckBox
 from qtpy.QtWidgets import QFileDialog
 
-from ...analysis.quality import Quality
-from ...pipeline.exporting import export_paths
+from ...analysis.correlation import connectivity_maps
+from ...analysis.findings import Findings
+from ...analysis.quality import assess
+from ...figures.options import FigureSettings
+from ...io.image import BrainImage
+from ...pipeline.drawing import FORMATS, figure
+from ...pipeline.exporting import Extras, check_export, export, export_paths
 from ...progress import Progress
-from ..jobs import text_label
-from ..pickers import is_volume, layer_box
-from ..sources import Source
-from .tab import Tab, ask
+from ..form import Form
+from ..jobs import ask, text_label
+from ..origin import is_volume, origin_of
+from ..pickers import layer_box
+from ..showing import TEMPLATE, is_anatomy
+from ..sources import source_of
+from .controller import Controller
+from .correlation import with_brain
+from .outcome import Outcome
+from .panel import Panel, packed
+from .subject import Subject
 
-if TYPE_CHECKING:
-    from .widget import InspectorWidget, Subject
 
-
-class ExportTab(Tab):
-    title = "Export"
-
-    def __init__(self, inspector: InspectorWidget) -> None:
-        super().__init__(inspector)
+class ExportTab(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
         self.anatomy = layer_box(
             self.viewer,
             "Anatomy",
             is_volume,
-            "The report's background.",
-            nothing="the MNI template, or the run",
+            "The background of slices. Automatic: the anatomy on the screen, or else the MNI "
+            "template or the run.",
+            nothing="automatic",
         )
-        self.export_button = self.button(
-            "Export report and tables…", "Tests reliability first, if you have not.", self._export
+        self.form = Form(FigureSettings)
+        self.maps = CheckBox(
+            text="With each cluster's connectivity map",
+            tooltip="Its correlation with the whole brain, in the report and as an image.",
+        )
+        figure_button = self.button("Figure…", "As PNG, SVG or PDF.", self._draw)
+        export_button = self.button(
+            "Report and tables…",
+            "An HTML report, time series, connectivity and lookup tables, with any comparison, "
+            "fingerprints and sweep. Tests reliability first, if you have not.",
+            self._export,
         )
         note = text_label()
-        note.value = (
-            "Writes an HTML report, and the time series and connectivity as TSV. "
-            "To save the map itself, use File > Save Selected Layers."
-        )
-        self.row(self.anatomy, labels=True)
-        self.extend([self.export_button, note])
+        note.value = "To keep the map itself, select its layer: File > Save Selected Layers."
+        boxes = self.form.widgets
+        self.append(packed(self.anatomy, boxes["layout"], boxes["cuts"]))
+        self.row(boxes["width"], boxes["dpi"], figure_button, labels=True)
+        self.row(self.maps, export_button).margins = (0, 12, 0, 0)
+        self.append(note)
         self.native.layout().addStretch()
+        controller.choices.changed.connect(self.anatomy.reset_choices)
+        controller.layer_changed.connect(self._on_layer)
 
-    def reset(self) -> None:
-        opened = [
-            layer for layer in self.anatomy.choices if layer and layer.visible and layer.source.path
-        ]
-        if self.anatomy.value is None and opened:
-            self.anatomy.value = opened[0]
+    def _on_layer(self) -> None:
+        origin = self.controller.layer and origin_of(self.controller.layer)
+        self.maps.value = bool(origin and origin.parcellation and origin.parcellation.record.target)
+
+    def _draw(self) -> None:
+        options = dict(self.form.read())
+        filters = {f"{ending.upper()} (*.{ending})": f".{ending}" for ending in FORMATS}
+        name, kind = self._ask_name("Save the figure", "figure", ";;".join(filters))
+        if not name:
+            return
+        has_ending = Path(name).suffix.lower() in filters.values()
+        path = Path(name if has_ending else name + filters.get(kind, ".png"))
+        if (overwrite := path.exists()) and not self._may_replace([path]):
+            return
+        anatomy, opened = self._anatomy(), self._opened_files()
+
+        def work(subject: Subject, progress: Progress) -> Outcome:
+            from ...figures.report import backdrop
+
+            found, run = subject.parcellation, subject.measured.inputs.runs[0]
+            figure(
+                replace(found, inputs=[*found.inputs, *opened]),
+                path,
+                anatomy=anatomy(subject) or backdrop(found, run),
+                overwrite=overwrite,
+                progress=progress,
+                **options,
+            )
+            return Outcome(subject, f"Wrote {path.name}.")
+
+        self.controller.act(work)
 
     def _export(self) -> None:
-        path = QFileDialog.getSaveFileName(
-            self.native,
-            "Export",
-            "clusters_report.html",
-            "HTML (*.html)",
-            options=QFileDialog.Option.DontConfirmOverwrite,
-        )[0]
-        if not path:
+        run = self.controller.choices.snapshot().run
+        name, _ = self._ask_name("Export", "clusters_report.html", "HTML (*.html)")
+        if not name:
             return
-        prefix = Path(path.removesuffix(".html").removesuffix("_report"))
-        existing = [target.name for target in export_paths(prefix) if target.exists()]
-        if existing and not ask(self.native, f"Replace {', '.join(existing)}?"):
+        prefix = Path(name.removesuffix(".html").removesuffix("_report"))
+        shown = self.model.subject
+        extras = Extras(
+            connectivity_maps=self.maps.value, fingerprints=bool(shown and shown.fingerprints)
+        )
+        targets = export_paths(prefix, run.placement.geometry, extras)
+        existing = [target for target in targets if target.exists()]
+        if existing and not self._may_replace(existing):
             return
-        anatomy = self.anatomy.value and Source(self.anatomy.value)
+        anatomy, opened, overwrite = self._anatomy(), self._opened_files(), bool(existing)
 
-        def work(subject: Subject, progress: Progress) -> Quality | None:
-            background = anatomy.image(subject.run) if anatomy else None
-            subject.inspection.export(
-                prefix, anatomy=background, overwrite=bool(existing), progress=progress
+        def work(subject: Subject, progress: Progress) -> Outcome:
+            inputs, background = subject.measured.inputs, anatomy(subject)
+            others = [*inputs.others, *opened]
+            measured = replace(subject.measured, inputs=replace(inputs, others=others))
+            check_export(measured, prefix, extras, anatomy=background, overwrite=overwrite)
+            if subject.quality is None and measured.settings.n_clusters > 1:
+                subject = replace(subject, quality=assess(measured, progress))
+            maps = None
+            if extras.connectivity_maps:
+                subject = with_brain(subject, progress)
+                assert subject.brain
+                maps = connectivity_maps(measured, subject.brain)
+            found = Findings(
+                measured=measured,
+                artefacts=subject.artefacts,
+                quality=subject.quality,
+                sweep=subject.sweep,
+                comparison=subject.comparison,
+                fingerprints=subject.fingerprints if extras.fingerprints else None,
+                connectivity_maps=maps,
             )
-            return subject.inspection.quality
+            files = export(found, prefix, anatomy=background, overwrite=overwrite, progress=progress)
+            message = f"Wrote {prefix.name}_report.html, and {len(files) - 1} files beside it."
+            return Outcome(subject, message)
 
-        def show(quality: Quality | None) -> str:
-            if quality:
-                self.inspector.quality.show_quality(quality)
-            return f"Wrote {export_paths(prefix)[3].name} and its tables."
+        self.controller.act(work)
 
-        self.inspector.act(work, show)
+    def _anatomy(self) -> Callable[[Subject], BrainImage | None]:
+        """For a worker. The library has the template itself, and knows where it fits."""
+        shown = [
+            layer
+            for layer in self.viewer.layers
+            if layer.visible and is_anatomy(layer) and layer.name != TEMPLATE
+        ]
+        layer = self.anatomy.value or (shown[-1] if shown else None)
+        source = None if layer is None else source_of(layer)
+        return lambda subject: source.image(subject.chosen.run) if source else None
+
+    def _opened_files(self) -> list[Path]:
+        """Those of any layer, and of the names of an atlas, are never replaced."""
+        paths = [Path(layer.source.path) for layer in self.viewer.layers if layer.source.path]
+        for origin in filter(None, map(origin_of, self.viewer.layers)):
+            paths += origin.image.paths if origin.image else []
+            paths += origin.parcellation.as_input if origin.parcellation else []
+        if self.model.subject and (comparison := self.model.subject.comparison):
+            paths += comparison.second.as_input
+        return paths
+
+    def _ask_name(self, title: str, suggestion: str, filters: str) -> tuple[str, str]:
+        # The files to be written are only known afterwards, and are asked about then.
+        options = QFileDialog.Option.DontConfirmOverwrite
+        return QFileDialog.getSaveFileName(self.native, title, suggestion, filters, options=options)
+
+    def _may_replace(self, paths: list[Path]) -> bool:
+        return ask(self.native, f"Replace {', '.join(path.name for path in paths)}?")

@@ -2,72 +2,52 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from napari.layers import Layer
-
-from ...analysis.quality import Quality
+from ...analysis.confidence import confidence_map
+from ...analysis.quality import assess
 from ...progress import Progress
 from ..jobs import text_label
-from ..layers import (
-    LayerData,
-    map_layer,
-)
-from .tab import Tab
-from .table import RELIABILITY
-
-if TYPE_CHECKING:
-    from .widget import InspectorWidget, Subject
+from ..layers import overlay_layers
+from .controller import Controller
+from .outcome import Outcome
+from .panel import Panel
+from .subject import Subject
 
 
-class QualityTab(Tab):
-    title = "Quality"
-
-    def __init__(self, inspector: InspectorWidget) -> None:
-        super().__init__(inspector)
-        self.assess_button = self.button(
-            "Test reliability",
-            "Cluster each half of the run, and noise of the same smoothness.",
-            self._assess,
-        )
-        self.confidence_button = self.button(
-            "Confidence layer",
-            "Each voxel's chance of fitting its own cluster best.",
-            self._confidence,
+class QualityTab(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.row(
+            self.button(
+                "Test reliability",
+                "Score the map as it stands, beside what noise and geometry alone would give.",
+                lambda: controller.act(_assess),
+            ),
+            self.button(
+                "Confidence layer",
+                "The chance, at each place, that its own cluster fits it best.",
+                lambda: controller.act(_confidence),
+            ),
         )
         self.figures = text_label()
-        self.row(self.assess_button, self.confidence_button)
         self.append(self.figures)
         self.native.layout().addStretch()
 
-    def reset(self) -> None:
-        self.figures.value = ""
+    def refresh(self) -> None:
+        quality = self.model.subject and self.model.subject.quality
+        self.figures.value = str(quality or "")
 
-    def _assess(self) -> None:
-        self.inspector.act(
-            lambda subject, progress: subject.inspection.assess(progress), self.show_quality
-        )
 
-    def show_quality(self, quality: Quality) -> str:
-        assert self.inspector.subject
-        labels = self.inspector.subject.inspection.measured.numbers.tolist()
-        self.inspector.table.add_scores(
-            RELIABILITY, dict(zip(labels, quality.cluster_reliability, strict=True))
-        )
-        self.figures.value = f"{quality}\nThe halves were clustered by {quality.method}."
-        return ""
+def _assess(subject: Subject, progress: Progress) -> Outcome:
+    quality = subject.quality or assess(subject.measured, progress)
+    return Outcome(replace(subject, quality=quality), quality.headline)
 
-    def _confidence(self) -> None:
-        def work(subject: Subject, progress: Progress) -> LayerData:
-            return map_layer(
-                subject.inspection.confidence(progress), subject.placement, "confidence"
-            )
 
-        def show(made: LayerData) -> str:
-            self.add([Layer.create(*made)])
-            return (
-                "Yellow voxels surely fit their cluster best, and blue ones are a toss-up. "
-                "Press Test reliability to compare their mean with that of noise."
-            )
-
-        self.inspector.act(work, show)
+def _confidence(subject: Subject, progress: Progress) -> Outcome:
+    chances, title = confidence_map(subject.measured, progress), subject.parcellation.title
+    name = f"{title.removesuffix('_dseg')}_confidence"
+    layers = overlay_layers(chances, subject.run_placement, name)
+    layers[-1].colorbar.visible = True
+    message = "Yellow surely fits its own cluster best, and blue is a toss-up."
+    return Outcome(subject, message, overlay=layers)

@@ -2,141 +2,223 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+import html
 
 import numpy as np
-from qtpy.QtCore import QAbstractTableModel, Qt, Signal
-from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QAbstractItemView, QTableView
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QModelIndex, Qt, Signal
+from qtpy.QtCore import QItemSelectionModel as Selecting
+from qtpy.QtGui import QColor, QPainter, QPaintEvent
+from qtpy.QtWidgets import QAbstractItemView, QLineEdit, QTableView
 
 from ...results.labelmap import Cluster
+from .columns import LABEL, NAME, Column, Value, columns_of
+from .model import InspectorModel
+from .plot import paint_hint
+from .subject import Subject
 
 _ROLE = Qt.ItemDataRole
-_NAME = 1
-# Each column's title, width and tooltip.
-_COLUMNS = (
-    ("#", 52, "Label and colour"),
-    ("Name", 92, "Double-click to rename"),
-    ("Voxels", 56, "Size in voxels"),
-    ("Centre", 88, "x, y, z in mm"),
-    ("Hom.", 48, "Homogeneity: the mean correlation between two voxels of the cluster"),
-    ("Rel.", 44, "Reliability: Dice between the cluster's matches in two halves of the run"),
-    ("Dice", 44, "Overlap with the best match in the atlas or other map"),
-)
-HOMOGENEITY, RELIABILITY, DICE = 4, 5, 6
+_FIXED = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+_EDITABLE = _FIXED | Qt.ItemFlag.ItemIsEditable
+_WARNING_COLOR = "#e07b00"
+_ARTEFACT = "Likely an artefact: see its Motion and Edge."
+_HINT = "Choose a map and its run, and press Inspect."
 
 
-class ClusterModel(QAbstractTableModel):
+class ClusterRows(QAbstractTableModel):
     renamed = Signal(int, str)
 
     def __init__(self) -> None:
         super().__init__()
+        self.columns: list[Column] = []
         self.clusters: list[Cluster] = []
+        self.likely: list[bool] = []  # artefacts
+        self.order: list[int] = []  # of the rows
         self.digits = 0  # of a centre
-        self.scores: dict[int, Mapping[int, float]] = {}  # by column, then by label
+        self.blank = False  # while the figures are out of date
+        self.renaming = False
 
-    def rowCount(self, parent: Any = None) -> int:
-        return len(self.clusters)
+    def fill(self, subject: Subject | None) -> None:
+        self.beginResetModel()
+        self.columns = columns_of(subject) if subject else []
+        self.clusters = list(subject.measured.clusters) if subject else []
+        self.likely = subject.artefacts.likely.tolist() if subject else []
+        self.order, self.blank = list(range(len(self.clusters))), False
+        self.digits = 1 if subject and subject.parcellation.geometry.spacing < 1 else 0
+        self.endResetModel()
 
-    def columnCount(self, parent: Any = None) -> int:
-        return len(_COLUMNS)
+    def blank_out(self) -> None:
+        self.beginResetModel()
+        self.blank = True
+        self.endResetModel()
 
-    def headerData(self, section: int, orientation: Any, role: int = _ROLE.DisplayRole) -> Any:
-        if orientation != Qt.Orientation.Horizontal:
+    def labels(self) -> list[int]:
+        return [self.clusters[index].label for index in self.order]
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.columns)
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = _ROLE.DisplayRole
+    ) -> str | None:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
             return None
-        title, _, tooltip = _COLUMNS[section]
-        return (
-            title if role == _ROLE.DisplayRole else tooltip if role == _ROLE.ToolTipRole else None
-        )
+        if role == _ROLE.ToolTipRole:
+            return self.columns[section].tooltip
+        return self.columns[section].title if role == _ROLE.DisplayRole else None
 
-    def flags(self, index: Any) -> Any:
-        flags = super().flags(index)
-        return flags | Qt.ItemFlag.ItemIsEditable if index.column() == _NAME else flags
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        if self.blank:
+            return Qt.ItemFlag.NoItemFlags
+        return _EDITABLE if index.column() == NAME else _FIXED
 
-    def data(self, index: Any, role: int = _ROLE.DisplayRole) -> Any:
-        cluster, column = self.clusters[index.row()], index.column()
-        if role == _ROLE.DecorationRole and column == 0:
-            return QColor(cluster.color)
-        if role not in (_ROLE.DisplayRole, _ROLE.EditRole):
+    def data(self, index: QModelIndex, role: int = _ROLE.DisplayRole) -> int | str | QColor | None:
+        if self.blank:
             return None
-        value = self.value(cluster, column)
+        row, column = self.order[index.row()], index.column()
+        value, is_artefact = self.columns[column].values[row], self.likely[row]
+        if role == _ROLE.DisplayRole:
+            return f"⚠ {value}" if is_artefact and column == NAME else self._text(value)
+        if role == _ROLE.EditRole:
+            return self._text(value)
+        if role == _ROLE.DecorationRole and column == LABEL:
+            return QColor(self.clusters[row].color)
+        if role == _ROLE.ForegroundRole and is_artefact:
+            return QColor(_WARNING_COLOR)
+        if role == _ROLE.ToolTipRole and isinstance(value, str):
+            return f"<p>{html.escape(value)}</p>{_ARTEFACT if is_artefact else ''}"
+        return None
+
+    def _text(self, value: Value) -> int | str:
         if isinstance(value, tuple):
-            return ", ".join(f"{position:z.{self.digits}f}" for position in value)
-        return ("" if np.isinf(value) else f"{value:.2f}") if isinstance(value, float) else value
+            known = not np.isnan(value).any()
+            return ", ".join(f"{each:z.{self.digits}f}" for each in value) if known else ""
+        if isinstance(value, float):
+            return "" if np.isnan(value) else f"{value:z.2f}"
+        return value
 
-    def value(self, cluster: Cluster, column: int) -> Any:
-        if column < HOMOGENEITY:
-            return (cluster.label, cluster.name, cluster.size, cluster.centre)[column]
-        score = float(self.scores.get(column, {}).get(cluster.label, np.nan))
-        return -np.inf if np.isnan(score) else score
-
-    def setData(self, index: Any, value: Any, role: int = _ROLE.EditRole) -> bool:
-        cluster = self.clusters[index.row()]
-        name = str(value).strip() or f"cluster {cluster.label}"
-        self.clusters[index.row()] = cluster._replace(name=name)
-        self.dataChanged.emit(index, index)
-        self.renamed.emit(cluster.label, name)
+    def setData(self, index: QModelIndex, value: object, role: int = _ROLE.EditRole) -> bool:
+        cluster, name = self.clusters[self.order[index.row()]], str(value).strip()
+        if name != cluster.name:
+            self.renaming = True
+            self.renamed.emit(cluster.label, name)
+            self.renaming = False
         return True
 
-    def sort(self, column: int, order: Any = Qt.SortOrder.AscendingOrder) -> None:
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if not 0 <= column < len(self.columns):
+            return
+        values: list[Value] = [
+            -np.inf if isinstance(value, float) and np.isnan(value) else value
+            for value in self.columns[column].values
+        ]
         self.beginResetModel()
         descending = order == Qt.SortOrder.DescendingOrder
-        self.clusters.sort(
-            key=lambda cluster: self.value(cluster, max(column, 0)), reverse=descending
-        )
+        self.order = sorted(range(len(values)), key=values.__getitem__, reverse=descending)
         self.endResetModel()
 
 
 class ClusterTable(QTableView):
-    chosen = Signal(int)
+    chosen = Signal(list)  # labels, by the user, the latest last
 
-    def __init__(self) -> None:
+    def __init__(self, model: InspectorModel) -> None:
         super().__init__()
-        self.rows = ClusterModel()
+        self._model, self.rows = model, ClusterRows()
+        self._following = False  # the model, and not the user
+        self._sorted_by = "#"
+        self._header, side = self.horizontalHeader(), self.verticalHeader()
+        assert self._header and side
         self.setModel(self.rows)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setWordWrap(False)
         self.setSortingEnabled(True)
-        self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        self.sortByColumn(LABEL, Qt.SortOrder.AscendingOrder)
         self.setStyleSheet("QTableView, QHeaderView::section { font-size: 11px; }")
-        side: Any = self.verticalHeader()
+        self.setMinimumHeight(90)
         side.hide()
         side.setMinimumSectionSize(18)
         side.setDefaultSectionSize(19)
-        self._header = cast(Any, self.horizontalHeader())
         self._header.setMinimumSectionSize(30)
-        self._selection = cast(Any, self.selectionModel())
-        for column, (_, width, _) in enumerate(_COLUMNS):
-            self.setColumnWidth(column, width)
-        self._selection.selectionChanged.connect(self._on_selection)
-        self.fill([], {})
+        self._header.setHighlightSections(False)
+        self._header.sortIndicatorChanged.connect(self._on_sorted)
+        model.changed.connect(self._fill)
+        model.selected.connect(self._select)
 
-    @property
-    def label(self) -> int | None:
-        rows = self._selection.selectedRows()
-        return self.rows.clusters[rows[0].row()].label if rows else None
+    def _fill(self) -> None:
+        if self._model.updating:
+            self.rows.blank_out()
+            return
+        typing = self._being_typed()
+        self.rows.fill(self._model.subject)
+        if not self.rows.columns:
+            return
+        for index, column in enumerate(self.rows.columns):
+            self.setColumnWidth(index, column.width)
+        titles = [column.title for column in self.rows.columns]
+        sorted_by = titles.index(self._sorted_by) if self._sorted_by in titles else LABEL
+        self.sortByColumn(sorted_by, self._header.sortIndicatorOrder())
+        self._select()
+        if typing:
+            self._resume(*typing)
 
-    def fill(self, clusters: Sequence[Cluster], scores: dict[int, Mapping[int, float]]) -> None:
-        self.rows.beginResetModel()
-        self.rows.clusters, self.rows.scores = list(clusters), scores
-        self.rows.endResetModel()
-        self.rows.sort(self._header.sortIndicatorSection(), self._header.sortIndicatorOrder())
-        for column in RELIABILITY, DICE:
-            self.setColumnHidden(column, column not in scores)
+    def _being_typed(self) -> tuple[int, str] | None:
+        cell = self.currentIndex()
+        editor = self.indexWidget(cell)
+        if isinstance(editor, QLineEdit) and not self.rows.renaming:
+            return self.rows.labels()[cell.row()], editor.text()
+        return None
 
-    def add_scores(self, column: int, scores: Mapping[int, float]) -> None:
-        self.fill(self.rows.clusters, {**self.rows.scores, column: scores})
+    def _resume(self, label: int, text: str) -> None:
+        """A job that ends must not take away a name that is half typed."""
+        if label in (labels := self.rows.labels()):
+            cell = self.rows.index(labels.index(label), NAME)
+            self._set_current(cell)
+            self.edit(cell)
+            if isinstance(editor := self.indexWidget(cell), QLineEdit):
+                editor.setText(text)
 
-    def select(self, label: int) -> None:
-        """Select a cluster's row without saying that the user chose it."""
-        labels = [cluster.label for cluster in self.rows.clusters]
-        if label in labels:
-            self.blockSignals(True)
-            self.selectRow(labels.index(label))
-            self.blockSignals(False)
+    def _set_current(self, cell: QModelIndex) -> None:
+        if selecting := self.selectionModel():
+            selecting.setCurrentIndex(cell, Selecting.SelectionFlag.NoUpdate)
 
-    def _on_selection(self) -> None:
-        if self.label is not None:
-            self.chosen.emit(self.label)
+    def _on_sorted(self, column: int) -> None:
+        if self.rows.columns:
+            self._sorted_by = self.rows.columns[column].title
+            self._select()
+
+    def _select(self) -> None:
+        selecting, wanted = self.selectionModel(), self._model.selection.labels
+        if selecting is None or self.rows.blank or set(wanted) == set(self._selected()):
+            return
+        row_of = {label: row for row, label in enumerate(self.rows.labels())}
+        cells = [self.rows.index(row_of[label], NAME) for label in wanted if label in row_of]
+        selection = QItemSelection()
+        for cell in cells:
+            selection.select(cell, cell)
+        self._following = True
+        selecting.select(selection, Selecting.SelectionFlag.ClearAndSelect | Selecting.SelectionFlag.Rows)
+        self._following = False
+        if cells:
+            self._set_current(cells[-1])
+            self.scrollTo(cells[-1])
+
+    def _selected(self) -> list[int]:
+        selecting, labels = self.selectionModel(), self.rows.labels()
+        spans = selecting.selection() if selecting else QItemSelection()
+        rows = (row for span in spans for row in range(span.top(), span.bottom() + 1))
+        return [labels[row] for row in dict.fromkeys(rows)]
+
+    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
+        super().selectionChanged(selected, deselected)
+        if not self._following:
+            self.chosen.emit(self._selected())
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        super().paintEvent(event)
+        if not self.rows.columns and not self._model.updating and (area := self.viewport()):
+            with QPainter(area) as painter:
+                paint_hint(painter, area, _HINT)

@@ -1,242 +1,134 @@
-"""The inspector's frame: which map and run, the table, and the jobs that its tabs start."""
+"""The inspector's frame: which map and run, the table, and the tabs."""
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from magicgui.widgets import Container, PushButton
+from napari import Viewer
+from napari.layers import Labels
+from qtpy.QtCore import QTimer
+from qtpy.QtGui import QKeySequence, QShortcut
+from qtpy.QtWidgets import QApplication, QGridLayout, QSizePolicy, QTabWidget
 
-import numpy as np
-from magicgui.widgets import Container
-from qtpy.QtWidgets import QTabWidget
-
-from ...errors import InputError
-from ...pipeline.inspecting import Inspection
-from ...pipeline.inspection import measure
-from ...pipeline.request import Request
-from ...progress import Progress
-from ...results.parcellation import Parcellation
-from ..jobs import CACHE, Jobs
-from ..layers import origin_of
-from ..orientation import orient
-from ..pickers import RunPicker, is_map, layer_box, unwrapped, watch_layers
-from ..placement import Placement
-from ..showing import bring_into_view, label_at
-from ..sources import Source
+from ..clustering import scrolling
+from ..jobs import JobPanel
+from ..origin import is_map, layers_of
+from ..pickers import RunPicker, layer_box
+from ..picking import Click
+from ..session import session_of
+from .atlas import AtlasTab
+from .controller import Controller
 from .counting import CountTab
+from .editing import EditBar
 from .exporting import ExportTab
-from .naming import NamesTab
+from .options import OptionsTab
+from .panel import packed
+from .pointing import Pointer
 from .quality import QualityTab
 from .signal import SignalTab
-from .table import HOMOGENEITY, ClusterTable
+from .table import ClusterTable
 
-
-@dataclass(frozen=True)
-class Subject:
-    """What is being inspected, as it was when a job last looked."""
-
-    layer: Any
-    inspection: Inspection
-    run: Source
-    placement: Placement  # for maps on the run's grid
-    map_placement: Placement
-    key: Any
+_FOLLOW_MS = 150
 
 
 class InspectorWidget(Container):
-    def __init__(self, napari_viewer: Any) -> None:
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
-        napari_viewer = unwrapped(napari_viewer)
-        self.viewer, self.runs = napari_viewer, RunPicker(napari_viewer)
-        self.subject: Subject | None = None
-        self._joined_for: Any = None
-        self.map = layer_box(
-            napari_viewer,
-            "Map",
-            is_map,
-            "Any Labels layer: a result, an atlas, or one that you edited.",
-        )
-        self.jobs, self.table, self.tabs = Jobs("Inspect"), ClusterTable(), QTabWidget()
-        choices = Container(widgets=[self.map, self.runs.run, self.runs.time_axis])
-        self.extend([choices, self.jobs])
-        self.margins, choices.margins = (4, 2, 4, 2), (0, 0, 0, 0)
-        self.signal, self.naming, self.quality = SignalTab(self), NamesTab(self), QualityTab(self)
-        self.counting, self.exporting = CountTab(self), ExportTab(self)
-        self.pages = [self.signal, self.naming, self.quality, self.counting, self.exporting]
-        for page in self.pages:
-            self.tabs.addTab(page.native, page.title)
-        self._runs_page = Container(widgets=[self.runs.more, self.runs.confounds])
-        self.tabs.addTab(self._runs_page.native, "Runs")
-        self.table.setMinimumHeight(90)
-        self.native.setMinimumWidth(445)
-        self.native.layout().setSpacing(4)
-        self.native.layout().addWidget(self.table, 2)
-        self.native.layout().addWidget(self.tabs, 3)
+        session = session_of(napari_viewer)
+        self.viewer, self.jobs = session.viewer, JobPanel("Inspect")
+        self.controller = controller = Controller(session, self.jobs)
+        self.model, self.pointer = controller.model, Pointer(controller)
+        self.map = layer_box(self.viewer, "Map", is_map, "A result, an atlas, or any Labels layer.")
+        self.runs = RunPicker(session.choices)
+        self.show_button = PushButton(text="Show the map again")
+        self.table, self.editing = ClusterTable(self.model), EditBar(controller)
+        self.signal, self.atlas = SignalTab(controller), AtlasTab(controller)
+        self.quality, self.counting = QualityTab(controller), CountTab(controller)
+        self.exporting, self.options = ExportTab(controller), OptionsTab(controller, self.runs)
+        self._lay_out()
 
-        self.jobs.run_button.clicked.connect(
-            lambda: self.act(lambda subject, _: subject.inspection.summary(), str)
-        )
-        self.table.chosen.connect(self._go_to)
-        self.table.rows.renamed.connect(lambda label, name: self.rename({label: name}))
-        self.map.changed.connect(self._on_choice)
-        self.runs.run.changed.connect(self._on_choice)
-        orient(napari_viewer)
-        watch_layers(napari_viewer, self._on_layers)
-        self._on_layers()
-        _listen_for_clicks(napari_viewer, self)
-
-    def act(
-        self, work: Callable[[Subject, Progress], Any], show: Callable[[Any], str | None]
-    ) -> None:
-        """Do `work` in the background on the map as it is now, inspected afresh if it changed."""
-        self.jobs.attempt(lambda: self._start(work, show))
-
-    def _start(
-        self, work: Callable[[Subject, Progress], Any], show: Callable[[Any], str | None]
-    ) -> None:
-        layer, earlier = self.map.value, self.subject
-        if layer is None:
-            raise InputError("Open or make a Labels layer first.")
-        run, open_inputs = self.runs.opener()
-        source = Source(layer, run.time_axis)
-
-        def job(progress: Progress) -> tuple[Subject, Any]:
-            parcellation, inputs = source.parcellation(run), open_inputs()
-            key = (
-                (parcellation.checksum, parcellation.geometry.key),
-                [each.identity(progress) for each in inputs.runs],
-                [table.values.tobytes() for table in inputs.confounds],
-            )
-            if earlier and earlier.layer is layer and earlier.key == key:
-                subject = earlier
-                subject.inspection.measured = subject.inspection.measured.renamed(parcellation)
-            else:
-                request = Request(
-                    bold=inputs.runs, confounds=inputs.confounds or None, same_space=True
-                )
-                inputs = request.inspecting(parcellation)
-                inspection = Inspection(measure(parcellation, inputs, {}, progress, CACHE))
-                subject = Subject(
-                    layer,
-                    inspection,
-                    run,
-                    run.placement_for_results(),
-                    source.placement_for_results(),
-                    key,
-                )
-            return subject, work(subject, progress)
-
-        def finish(done: tuple[Subject, Any]) -> str | None:
-            subject, result = done
-            if subject.layer is not self.map.value:
-                return "The map was changed or removed meanwhile."
-            self._adopt(subject)
-            return show(result)
-
-        self.jobs.start(job, finish)
-
-    def _adopt(self, subject: Subject | None) -> None:
-        fresh, self.subject = subject is not self.subject, subject
-        if subject is None:
-            self.table.fill([], {})
-        else:
-            inspection = subject.inspection
-            homogeneity = dict(
-                zip(inspection.measured.numbers.tolist(), inspection.homogeneity, strict=True)
-            )
-            self.table.fill(
-                inspection.clusters, {HOMOGENEITY: homogeneity} if fresh else self.table.rows.scores
-            )
-            self.table.rows.digits = int(inspection.parcellation.geometry.spacing < 1)
-            subject.layer.events.paint.connect(self._on_paint)
-        for page in self.pages if fresh else []:
-            page.reset()
-
-    def rename(self, names: dict[int, str]) -> None:
-        """Names live in the layer's features, where napari shows them and the writer finds them."""
-        assert self.subject
-        inspection = self.subject.inspection
-        renamed = replace(inspection.parcellation, names=inspection.parcellation.names | names)
-        inspection.measured = inspection.measured.renamed(renamed)
-        set_names(self.subject.layer, inspection.parcellation, inspection.measured.numbers.tolist())
-
-    def _on_layers(self, _: Any = None) -> None:
+        self.jobs.run_button.clicked.connect(controller.inspect)
+        self.show_button.clicked.connect(self._on_map_chosen)
+        self.table.chosen.connect(self.pointer.choose)
+        self.table.rows.renamed.connect(controller.rename)
+        self.map.changed.connect(self._on_map_chosen)
+        controller.layer_changed.connect(self._list_maps)
+        session.choices.changed.connect(self._list_maps)
+        session.clicked.connect(self._on_click)
+        QShortcut(QKeySequence("Ctrl+Z"), self.native).activated.connect(self._undo)
+        QShortcut(QKeySequence("Ctrl+Shift+Z"), self.native).activated.connect(self._redo)
+        self._timer = QTimer(self.native)
+        self._timer.timeout.connect(self._follow)
+        self._timer.start(_FOLLOW_MS)
         self.runs.refresh()
-        self.map.reset_choices()
-        self.naming.other.reset_choices()
-        self.exporting.anatomy.reset_choices()
-        self._on_choice()
+        controller.follow()
 
-    def _on_choice(self) -> None:
-        subject = self.subject
-        if subject and (
-            subject.layer is not self.map.value
-            or self.runs.run.value is None
-            or subject.run.layer_id
-            not in [layer.unique_id for layer in (self.runs.run.value, *self.runs.more.value)]
+    def _lay_out(self) -> None:
+        self.tabs = QTabWidget()
+        for title, page in (
+            ("Signal", self.signal.native),
+            ("Atlas", self.atlas.native),
+            ("Quality", self.quality.native),
+            ("How many", self.counting.native),
+            ("Export", self.exporting.native),
+            ("Options", scrolling(self.options)),
         ):
-            self._adopt(None)
-        self._join_the_maps_runs()
+            self.tabs.addTab(page, title)
+        self._boxes = packed(self.map, self.runs.run, self.runs.time_axis)
+        top = QGridLayout()
+        top.addWidget(self._boxes.native, 0, 0, 2, 1)
+        top.addWidget(self.jobs.run_button.native, 0, 1)
+        top.addWidget(self.jobs.cancel_button.native, 1, 1)
+        top.setColumnStretch(0, 1)
+        self.margins = (4, 2, 4, 2)
+        self.native.setMinimumWidth(450)
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        layout = self.native.layout()
+        layout.setSpacing(4)
+        layout.addLayout(top)
+        layout.addWidget(self.table, 1)
+        layout.addWidget(self.editing.native)
+        layout.addWidget(self.tabs)
+        # Last, so that a message or a progress bar moves no row from under the mouse.
+        layout.addWidget(self.jobs.native)
+        layout.addWidget(self.show_button.native)
+        self.show_button.visible = False
 
-    def _join_the_maps_runs(self) -> None:
-        """Choose the runs that the map was made from, where they are open."""
-        origin = self.map.value and origin_of(self.map.value)
-        if not (origin and origin.parcellation) or self.map.value is self._joined_for:
-            return
-        self._joined_for = self.map.value
-        by_name = {}
-        for layer in filter(None, self.runs.run.choices):
-            found = origin_of(layer)
-            by_name[found.volume.name if found and found.volume else layer.name] = layer
-        layers = [
-            by_name[run.name] for run in origin.parcellation.record.runs if run.name in by_name
-        ]
-        if layers:
-            self.runs.run.value = layers[0]
-            self.runs.more.value = [layer for layer in layers[1:] if layer is not layers[0]]
+    def _list_maps(self) -> None:
+        with self.map.changed.blocked():
+            self.map.reset_choices()
+            if self.controller.layer in self.map.choices:
+                self.map.value = self.controller.layer
 
-    def _on_paint(self, _: Any = None) -> None:
-        if not self.jobs.busy:
-            self.jobs.status.value = "The map was edited. Press Inspect to update the figures."
+    def _on_map_chosen(self) -> None:
+        if (layer := self.map.value) is not None:
+            self.controller.stage.reveal(layer)
+            self.controller.choose(layer)
+            self.viewer.layers.selection.active = layer
 
-    def _go_to(self, label: int) -> None:
-        assert self.subject
-        layer = self.subject.layer
-        bring_into_view(self.viewer, layer, label)
-        layer.selected_label = label
-        self.jobs.attempt(lambda: self.signal.show_cluster(label))
+    @property
+    def _open(self) -> bool:
+        """napari may keep a closed widget alive, which must then leave the viewer alone."""
+        return self.native.parent() is not None and self.native.isVisibleTo(self.native.window())
 
-    def on_click(self, position: tuple[float, ...]) -> None:
-        if self.subject is None or self.viewer.dims.ndisplay != 2:
-            return
-        label = label_at(self.subject.layer, position)
-        self.table.select(label)
-        self.jobs.attempt(lambda: self.signal.show_cluster(label, position))
+    def _follow(self) -> None:
+        if self._open:
+            self.jobs.attempt(self.controller.follow)
+            layer = self.controller.layer
+            self.show_button.visible = bool(self.model.subject and layer and not layer.visible)
 
+    def _on_click(self, click: Click) -> None:
+        if self._open:
+            self.pointer.pick(click)
 
-def set_names(layer: Any, parcellation: Parcellation, labels: list[int]) -> None:
-    """Other columns of the layer's features stay."""
-    features = layer.features
-    if "index" not in features:
-        features = features.assign(index=features.index)
-    features = features.set_index("index").reindex(sorted({*features["index"], *labels}))
-    features["name"] = [parcellation.name_of(label) for label in features.index]
-    layer.features = features.reset_index()
+    def _undo(self) -> None:
+        (self._other_painted_layer() or self.controller).undo()
 
+    def _redo(self) -> None:
+        (self._other_painted_layer() or self.controller).redo()
 
-def _listen_for_clicks(viewer: Any, inspector: InspectorWidget) -> None:
-    reference = weakref.ref(inspector)
-
-    def on_press(_: Any, event: Any) -> Iterator[None]:
-        start, position = np.array(event.pos), event.position
-        yield
-        while event.type == "mouse_move":
-            yield
-        active, widget = viewer.layers.selection.active, reference()
-        painting = active is not None and active.mode != "pan_zoom"
-        if widget and not painting and np.abs(event.pos - start).max() < 4:
-            widget.on_click(position)
-
-    viewer.mouse_drag_callbacks.append(on_press)
-    inspector.native.destroyed.connect(lambda: viewer.mouse_drag_callbacks.remove(on_press))
+    def _other_painted_layer(self) -> Labels | None:
+        """The keys stay napari's while the user works on another Labels layer, such as a mask."""
+        active, own = self.viewer.layers.selection.active, self.controller.layer
+        if not isinstance(active, Labels) or (own is not None and active in layers_of(own)):
+            return None
+        return None if self.native.isAncestorOf(QApplication.focusWidget()) else active

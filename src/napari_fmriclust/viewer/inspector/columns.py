@@ -1,0 +1,94 @@
+"""The figures in the table of clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...analysis.comparison import Comparison
+from .subject import Subject
+
+LABEL, NAME = 0, 1
+Value = int | float | str | tuple[float, ...]
+
+
+class Column(NamedTuple):
+    title: str
+    width: int
+    tooltip: str
+    values: Sequence[Value]  # in the order of the clusters' labels
+
+
+def columns_of(subject: Subject) -> list[Column]:
+    """What was asked for last stands next to the names, where it is seen without scrolling."""
+    clusters, labels = subject.measured.clusters, subject.measured.numbers.tolist()
+    columns = [
+        Column("#", 52 if max(labels) < 100 else 66, "Label and colour", labels),
+        Column("Name", 104, "Double-click to rename", [each.name for each in clusters]),
+    ]
+    if subject.comparison:
+        columns += _matches(subject.comparison, labels)
+    if subject.quality:
+        tooltip = "Reliability: how well the cluster is found again in each half of the run (Dice)"
+        columns.append(Column("Rel.", 40, tooltip, subject.quality.cluster_reliability.tolist()))
+    own = [
+        Column(header, 80, "From the map's own table", [texts.get(label, "") for label in labels])
+        for header, texts in subject.parcellation.columns.items()
+    ]
+    return [*columns, *_measurements(subject), *own]
+
+
+def _measurements(subject: Subject) -> list[Column]:
+    measured, artefacts = subject.measured, subject.artefacts
+    clusters, noun = measured.clusters, subject.parcellation.geometry.noun
+    columns = [Column("Size", 48, f"In {noun}", [each.size for each in clusters])]
+    for title, width, tooltip, values in (
+        (
+            "Hom.",
+            44,
+            f"Homogeneity: the mean correlation between two of the cluster's {noun}",
+            measured.homogeneity,
+        ),
+        (
+            "Motion",
+            52,
+            "The share of the cluster's signal, before cleaning, that follows motion and drift",
+            artefacts.motion,
+        ),
+        ("Edge", 42, "The share of the cluster that lies on the brain's edge", artefacts.edge),
+    ):
+        if not np.isnan(values).all():
+            columns.append(Column(title, width, tooltip, values.tolist()))
+    if measured.coverage_note:
+        tooltip = f"The share of the cluster's {noun} that have a signal"
+        columns.append(Column("Signal", 48, tooltip, measured.coverage.tolist()))
+    return [*columns, Column("Centre", 80, "x, y, z in mm", [each.centre for each in clusters])]
+
+
+def _matches(comparison: Comparison, labels: list[int]) -> list[Column]:
+    hosts, other = [comparison.shares.get(label) for label in labels], comparison.second
+    overlap = comparison.overlap
+    cells = overlap.cells(list(comparison.shares), [at.label for at in comparison.shares.values()])
+    dice = dict(zip(comparison.shares, overlap.dice()[cells].tolist(), strict=True))
+    return [
+        Column(
+            "Match",
+            104,
+            "The cluster of the atlas or other map that holds most of this one",
+            [other.name_of(host.label) if host else "" for host in hosts],
+        ),
+        Column(
+            "Share",
+            46,
+            "The share of the cluster that lies inside its match",
+            [host.share if host else np.nan for host in hosts],
+        ),
+        Column(
+            "Dice",
+            40,
+            "The overlap of the cluster and its match",
+            [dice.get(label, np.nan) for label in labels],
+        ),
+    ]

@@ -1,0 +1,164 @@
+"""The whole brain's correlation with a cluster or a point, as a layer."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from magicgui.widgets import ComboBox, FloatSpinBox
+from napari.layers import Layer
+from napari.utils.colormaps import Colormap
+
+from ...analysis.correlation import correlation_map
+from ...errors import InputError
+from ...pipeline.inspection import read_brain
+from ...progress import Progress
+from ..jobs import CACHE
+from ..layers import overlay_layers
+from ..updating import set_values
+from .controller import Controller
+from .errand import Errand
+from .model import Selection
+from .outcome import Outcome
+from .panel import Panel
+from .subject import Subject
+
+OFF, CLUSTER, POINT = "nothing", "the chosen cluster", "the clicked point"
+_BRIGHTEST = 0.8
+
+
+class Correlations(NamedTuple):
+    subject: Subject
+    values: np.ndarray
+    seed: str
+    layers: list[Layer]  # if there were none to show them in
+
+
+class CorrelationOverlay(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.margins = (0, 0, 0, 0)
+        self.seed = ComboBox(
+            choices=[OFF, CLUSTER, POINT],
+            label="Correlate with",
+            tooltip="Show how the whole brain correlates with what you choose or click.",
+        )
+        self.threshold = FloatSpinBox(
+            value=0.2,
+            min=0,
+            max=0.95,
+            step=0.05,
+            label="|r| ≥",
+            tooltip="Weaker correlations are not drawn. A saved layer has them all.",
+        )
+        self.threshold.max_width = 90
+        self.threshold.native.setKeyboardTracking(False)
+        self.row(self.seed, self.threshold, labels=True)
+        self.layer: Layer | None = None
+        self.errand: Errand[Correlations] = Errand(self.native, self._on_found)
+        self._subject: Subject | None = None  # of the values that are shown, or on their way
+        self._run: object = None  # whose items the layer has
+        self._waiting = False  # for the brain's series
+        self.seed.changed.connect(self._update)
+        self.threshold.changed.connect(self._apply_threshold)
+        self.model.selected.connect(self._update)
+
+    def refresh(self) -> None:
+        """After an edit the map is shown, until the user chooses again."""
+        subject = self.model.subject
+        if not (subject and subject.has_labels_of(self._subject)):
+            self._hide()
+        if subject and self._waiting:
+            self._update()
+
+    def _hide(self) -> None:
+        self.errand.cancel()
+        self._subject = None
+        if self.layer is not None and self.layer in self.viewer.layers and self.layer.visible:
+            self.layer.visible = False
+            under = self.controller.layer
+            if under is not None and self.controller.stage.map_to_inspect(under) is under:
+                under.visible = True
+
+    def _update(self) -> None:
+        subject, (labels, item) = self.model.subject, self.model.selection
+        self._waiting = self.seed.value != OFF and not (subject and subject.brain)
+        seed = Selection(labels, item if self.seed.value == POINT else None)
+        if self._waiting:
+            if not self.controller.jobs.busy:
+                self.controller.act(_read_brain)
+        elif self.seed.value == OFF or subject is None or seed == Selection():
+            self._hide()
+        else:
+            self._subject = subject
+            reusable = self.layer in self.viewer.layers and self._run == subject.chosen.run.layer_id
+            colors = None if reusable else _colormap(self.threshold.value)
+            self.errand.start(partial(_correlate, subject, seed, colors))
+
+    def _on_found(self, outcome: Future[Correlations]) -> None:
+        jobs = self.controller.jobs
+        if isinstance(problem := outcome.exception(), InputError):
+            self._hide()
+            jobs.status.value = str(problem)
+        else:
+            jobs.attempt(lambda: self._show(outcome.result()))
+
+    def _show(self, found: Correlations) -> str | None:
+        stage, under = self.controller.stage, self.controller.layer
+        if found.layers and under is not None:
+            self.layer, self._run = found.layers[-1], found.subject.chosen.run.layer_id
+            self.controller.jobs.stagger(stage.add_overlay(found.layers, under))
+        elif self.layer is not None:
+            set_values(self.layer, found.values)
+            if not self.layer.visible:
+                stage.reveal(self.layer)
+        return f"Correlation with {found.seed}."
+
+    def _apply_threshold(self) -> None:
+        if self.layer is not None:
+            self.layer.colormap = _colormap(self.threshold.value)
+
+
+def _colormap(threshold: float) -> Colormap:
+    """From -1 to 1, and clear below the threshold, so that the colour bar shows that too."""
+    weakest = max(threshold, 0.002)
+    levels = np.array([weakest - 0.001, weakest, max(_BRIGHTEST, weakest + 0.01), 1])
+    warm = np.array([(0.8, 0, 0, 0), (0.8, 0, 0, 0.9), (1, 1, 0.2, 1), (1, 1, 0.8, 1)])
+    cold = np.array([(0, 0.2, 0.9, 0), (0, 0.2, 0.9, 0.9), (0.3, 1, 1, 1), (0.8, 1, 1, 1)])
+    return Colormap(
+        name=f"correlation over {threshold:.2f}",
+        colors=np.vstack([cold[::-1], warm]),
+        controls=(1 + np.concatenate([-levels[::-1], levels])) / 2,
+    )
+
+
+def with_brain(subject: Subject, progress: Progress) -> Subject:
+    """The subject with the series of the whole brain."""
+    return replace(subject, brain=subject.brain or read_brain(subject.measured, progress, CACHE))
+
+
+def _read_brain(subject: Subject, progress: Progress) -> Outcome:
+    return Outcome(with_brain(subject, progress), "Click the brain, or choose a row.")
+
+
+def _correlate(subject: Subject, seed: Selection, colors: Colormap | None) -> Correlations:
+    """With `colors`, new layers are made."""
+    measured, brain = subject.measured, subject.brain
+    assert brain
+    if seed.item is None:
+        values = correlation_map(measured, brain, label=seed.labels[-1])
+        name = subject.parcellation.name_of(seed.labels[-1])
+    else:
+        values = correlation_map(measured, brain, item=seed.item)
+        position = brain.geometry.positions(np.array([seed.item]))[0]
+        name = "the point at {:z.0f}, {:z.0f}, {:z.0f} mm".format(*position)
+    if colors is None:
+        return Correlations(subject, values, name, [])
+    layers = overlay_layers(
+        values, subject.run_placement, "correlation", colormap=colors, contrast_limits=(-1, 1)
+    )
+    layers[-1].colorbar.visible = True
+    return Correlations(subject, values, name, layers)

@@ -1,0 +1,117 @@
+"""The buttons under the table: merge, split, discard, undo and redo."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from magicgui.widgets import ComboBox, Container, SpinBox
+
+from ...analysis import editing
+from ...analysis.measuring import MeasuredMap
+from ...errors import InputError
+from ...methods import METHODS
+from ...progress import Progress
+from ...results.parcellation import Parcellation
+from ...settings import MAX_CLUSTERS
+from .controller import Controller
+from .model import Selection
+from .outcome import Outcome
+from .panel import Panel
+from .subject import Subject
+
+
+class EditBar(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.margins = (0, 0, 0, 0)
+        self.parts = SpinBox(value=2, min=2, max=MAX_CLUSTERS, label="Into")
+        self.method = ComboBox(choices=list(METHODS), value="modularity", label="by")
+        self.row(
+            self.button("Merge", "Join the chosen rows. Ctrl-click to choose several.", self._merge),
+            self.button("Split…", "Divide the chosen cluster.", self._offer_split),
+            self.button("Discard…", "Remove the chosen clusters.", self._offer_discard),
+            self.button("Undo", "An edit, a name, or painting (Ctrl+Z).", controller.undo),
+            self.button("Redo", "Ctrl+Shift+Z", controller.redo),
+        )
+        self.splitting = self.row(
+            self.parts,
+            self.method,
+            self.button("Split", "Cluster the chosen cluster's own signal.", self._split),
+            labels=True,
+        )
+        self.discarding = self.row(
+            self.button("Leave it out", "Its place stays unlabelled.", self._discard),
+            self.button(
+                "Give it to the others",
+                "Each part goes to the cluster that it correlates with best.",
+                self._reassign,
+            ),
+        )
+        self._offer(None)
+        self.refresh()
+
+    def refresh(self) -> None:
+        # It stays through a failed measurement, which Undo can then mend.
+        if self.model.subject or not self.native.parent():
+            self.visible = self.model.subject is not None
+
+    def _offer(self, row: Container | None) -> None:
+        for each in self.splitting, self.discarding:
+            each.visible = each is row and not each.visible
+
+    def _offer_split(self) -> None:
+        self._offer(self.splitting)
+
+    def _offer_discard(self) -> None:
+        self._offer(self.discarding)
+
+    def _merge(self) -> None:
+        labels = self.model.selection.labels
+        if len(labels) < 2:
+            raise InputError("Choose two or more rows to merge, with Ctrl or Shift held.")
+
+        def merged(measured: MeasuredMap, _: Progress) -> Parcellation:
+            found = measured.parcellation
+            # The first keeps its name, so one that has a name comes first.
+            return editing.merge(found, sorted(labels, key=lambda at: not found.names.get(at)))
+
+        self._edit(merged)
+
+    def _split(self) -> None:
+        labels, count, method = self.model.selection.labels, self.parts.value, self.method.value
+        if len(labels) != 1:
+            raise InputError("Choose the one row to split.")
+        self._edit(
+            lambda measured, progress: editing.split(
+                measured, labels[0], count, method=method, progress=progress
+            )
+        )
+
+    def _discard(self) -> None:
+        labels = self._to_discard()
+        self._edit(lambda measured, _: editing.discard(measured.parcellation, labels))
+
+    def _reassign(self) -> None:
+        labels = self._to_discard()
+        self._edit(lambda measured, progress: editing.reassign(measured, labels, progress))
+
+    def _to_discard(self) -> tuple[int, ...]:
+        if not self.model.selection.labels:
+            raise InputError("Choose the rows to discard.")
+        return self.model.selection.labels
+
+    def _edit(self, change: Callable[[MeasuredMap, Progress], Parcellation]) -> None:
+        def work(subject: Subject, progress: Progress) -> Outcome:
+            edited = change(subject.measured, progress)
+            if edited.record.edits == subject.parcellation.record.edits:
+                return Outcome(subject, "That changed nothing.")
+            edit = edited.record.edits[-1]
+            return Outcome(
+                subject.derived(edited, subject.placement, progress),
+                f"{str(edit)[:1].upper()}{str(edit)[1:]}.",
+                change="labels",
+                selection=Selection(() if edit.kind == "discard" else edit.into),
+            )
+
+        self._offer(None)
+        self.controller.act(work)

@@ -1,0 +1,36 @@
+"""What a worker hands back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
+
+from napari.layers import Layer
+
+from ...progress import Progress
+from ...results.parcellation import Parcellation
+from ..layers import result_layers
+from .model import Selection
+from .subject import Subject
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Shown all at once, so that the canvas, the table and the plots agree."""
+
+    subject: Subject
+    message: str = ""
+    _: KW_ONLY
+    # What of the subject's map is to be put on the layer. A level of a tree is not undone.
+    change: Literal["labels", "names", "level"] | None = None
+    selection: Selection | None = None
+    new_map: Sequence[Layer] = ()  # to add, and to inspect from now on: the subject is of it
+    overlay: Sequence[Layer] = ()  # to add, and to show until the labels change
+
+
+def new_result(subject: Subject, result: Parcellation, progress: Progress) -> Outcome:
+    """A map made from the subject's runs, to be added and inspected in its place."""
+    layers = result_layers(result, subject.run_placement, result.record.method or "map")
+    made = subject.derived(replace(result, title=layers[-1].name), subject.run_placement, progress)
+    return Outcome(made, result.summary().splitlines()[0], new_map=layers)

@@ -1,0 +1,147 @@
+"""A plot in napari's theme, drawn in the background so that the window never waits for it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cache, partial
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from napari import Viewer
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QSize, Qt, Signal
+from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from qtpy.QtWidgets import QDialog, QSizePolicy, QToolButton, QVBoxLayout, QWidget
+
+from ..libraries import no_full_collection
+from .errand import Errand
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# It runs in a thread, so it touches no widget. It imports `figures.plots` there, which is slow.
+Drawing = Callable[["Figure"], object]
+
+_DOTS_PER_INCH = 96
+
+
+class Picture(NamedTuple):
+    figure: Figure
+    pixels: np.ndarray  # rows x columns x RGBA
+
+
+@cache
+def _load_matplotlib() -> None:
+    with no_full_collection():
+        import_module("napari_fmriclust.figures.plots")
+
+
+def _render(drawing: Drawing, size: QSize, scale: float, colors: tuple[str, str]) -> Picture:
+    _load_matplotlib()
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    from ...figures.plots import styled
+
+    inches = size.width() / _DOTS_PER_INCH, size.height() / _DOTS_PER_INCH
+    with styled(*colors):
+        figure = Figure(inches, _DOTS_PER_INCH * scale, layout="constrained")
+        canvas = FigureCanvasAgg(figure)
+        drawing(figure)
+        canvas.draw()
+    return Picture(figure, np.array(canvas.buffer_rgba()))
+
+
+class Plot(QWidget):
+    """With a `title`, a button in its corner opens it in a large window of that name."""
+
+    clicked = Signal(float)  # at this value of the x axis
+
+    def __init__(self, viewer: Viewer, title: str | None = None, hint: str = "") -> None:
+        super().__init__()
+        self._viewer, self._title, self._hint = viewer, title, hint
+        self._drawing: Drawing | None = None
+        self._problem = ""
+        self.errand: Errand[Picture] = Errand(self, self._on_drawn)
+        self.picture: Picture | None = None
+        self.enlarged: Plot | None = None
+        self.setMinimumSize(150, 130)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.enlarge_button = QToolButton(self)
+        self.enlarge_button.setText("Enlarge")
+        self.enlarge_button.setStyleSheet("font-size: 10px; padding: 1px 3px;")
+        self.enlarge_button.hide()
+        self.enlarge_button.clicked.connect(self._enlarge)
+        viewer.events.theme.connect(self._redraw)
+
+    def plot(self, drawing: Drawing | None) -> None:
+        """Show another drawing, or none."""
+        self._drawing, self._problem = drawing, ""
+        if drawing is None or not self.isVisible():
+            self.errand.cancel()
+            self.picture = None
+            self.update()
+        self.enlarge_button.setVisible(bool(drawing and self._title))
+        if self.enlarged:
+            self.enlarged.plot(drawing)
+        self._redraw()
+
+    def _redraw(self) -> None:
+        if self._drawing and self.isVisible():
+            theme, scale = get_theme(self._viewer.theme), self.devicePixelRatioF()
+            colors = theme.background.as_hex(), theme.text.as_hex()
+            self.errand.start(partial(_render, self._drawing, self.size(), scale, colors))
+
+    def _on_drawn(self, outcome: Future[Picture]) -> None:
+        if error := outcome.exception():
+            logging.getLogger(__name__).error("A plot failed", exc_info=error)
+            self._problem = f"This could not be drawn: {error}"
+        self.picture = None if error else outcome.result()
+        self.update()
+
+    def _enlarge(self) -> None:
+        if self.enlarged is None:
+            dialog = QDialog(self)
+            dialog.setWindowTitle(self._title)
+            dialog.resize(780, 660)
+            self.enlarged = Plot(self._viewer, hint=self._hint)
+            self.enlarged.clicked.connect(self.clicked)
+            QVBoxLayout(dialog).addWidget(self.enlarged)
+            self.enlarged.plot(self._drawing)
+        if window := self.enlarged.window():
+            window.show()
+            window.raise_()
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        with QPainter(self) as painter:
+            if self.picture:
+                pixels, kind = self.picture.pixels, QImage.Format.Format_RGBA8888
+                painter.drawImage(self.rect(), QImage(pixels.data, *pixels.shape[1::-1], kind))
+            elif self._problem or not self._drawing:
+                paint_hint(painter, self, self._problem or self._hint)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.enlarge_button.adjustSize()
+        self.enlarge_button.move(0, self.height() - self.enlarge_button.height())
+        self._redraw()
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self._redraw()
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if event and self.picture and event.button() == Qt.MouseButton.LeftButton:
+            figure, spot = self.picture.figure, event.position()
+            share = spot.x() / self.width(), 1 - spot.y() / self.height()
+            axes, dot = figure.axes[0], figure.transFigure.transform(share)
+            if axes.bbox.contains(*dot):
+                self.clicked.emit(float(axes.transData.inverted().transform(dot)[0]))
+
+
+def paint_hint(painter: QPainter, widget: QWidget, text: str) -> None:
+    """Say faintly what will fill an empty widget."""
+    painter.setOpacity(0.6)
+    flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+    painter.drawText(widget.rect().adjusted(20, 0, -20, 0), flags, text)

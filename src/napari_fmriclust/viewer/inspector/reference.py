@@ -1,0 +1,108 @@
+"""Choose the atlas or map to compare with: an open layer, or a well-known atlas by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from napari.layers import Layer
+from qtpy.QtWidgets import QFileDialog
+
+from ...analysis.atlases import ATLASES, fetch_atlas
+from ...errors import InputError
+from ...progress import Progress
+from ...results.parcellation import Parcellation
+from ...results.storage import load
+from ..layers import map_layers, placement_in_world
+from ..origin import is_map
+from ..pickers import named_layers, narrow_box
+from ..sources import source_of
+from . import history
+from .controller import Controller
+from .panel import Panel
+from .subject import Subject
+
+
+class ReferencePicker(Panel):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.margins = (0, 0, 0, 0)
+        self.box = narrow_box(
+            "Atlas or map",
+            "An open map of the same space, on any grid. Yeo's and Schaefer's atlases are "
+            "downloaded by nilearn when you first use them.",
+            self._entries,
+        )
+        self._names: Path | None = None
+        self._state: tuple[object, ...] = ()  # of the layer, when it was last used
+        self.names_button = self.button("Its names…", "", self._choose_names)
+        self.open_button = self.button("Open", "Add this atlas as a layer.", self._open)
+        self.row(self.box, self.names_button, self.open_button, labels=True)
+        self.box.changed.connect(self._on_chosen)
+        controller.choices.changed.connect(self.box.reset_choices)
+        controller.followed.connect(self._notice_changes)
+        self._on_chosen()
+
+    def opener(self) -> Callable[[Subject, Progress], Parcellation]:
+        """For a worker."""
+        chosen, names = self.box.value, self._names
+        if chosen is None:
+            raise InputError("Choose an atlas or another map in the Atlas tab.")
+        if isinstance(chosen, str):
+            return lambda subject, progress: _fetch(chosen, subject, progress)
+        self._notice_changes()
+        source, self._state = source_of(chosen), history.state_of(chosen)
+        return lambda subject, _: load(source.parcellation(subject.chosen.run), names)
+
+    def _entries(self) -> list[tuple[str, Layer | str | None]]:
+        by_name = [(_title(name), name) for name in ATLASES]
+        return [("choose…", None), *named_layers(self.viewer.layers, is_map), *by_name]
+
+    def _on_chosen(self) -> None:
+        self.names_button.visible = isinstance(self.box.value, Layer)
+        self.open_button.visible = isinstance(self.box.value, str)
+        self._set_names(None)
+
+    def _set_names(self, path: Path | None) -> None:
+        self._names, self._state = path, ()
+        self.names_button.tooltip = "From a table, if the atlas came with none."
+        self.controller.forget_comparisons()
+
+    def _choose_names(self) -> str | None:
+        path = QFileDialog.getOpenFileName(self.native, "The names of the atlas's labels")[0]
+        if not path:
+            return None
+        self._set_names(Path(path))
+        return f"The names of {self.box.value.name} will be read from {Path(path).name}."
+
+    def _notice_changes(self) -> None:
+        if self._state and self._state != history.state_of(self.box.value):
+            self._state = ()
+            self.controller.forget_comparisons()
+
+    def _open(self) -> None:
+        """On the run's own mesh, if it has one. It can then be inspected, or give a region."""
+        name, run, jobs = self.box.value, self.controller.choices.run, self.controller.jobs
+        source = None if run is None else source_of(run)
+
+        def work(progress: Progress) -> list[Layer]:
+            progress(f"Fetching {_title(name)}", 0)
+            atlas = fetch_atlas(name, like=source.placement.geometry if source else None)
+            return map_layers(atlas, placement_in_world(atlas.geometry), _title(name))
+
+        def show(layers: list[Layer]) -> str:
+            jobs.stagger(self.controller.stage.add_map(layers))
+            return f"Opened {layers[-1].name}."
+
+        jobs.start(work, show)
+
+
+def _title(name: str) -> str:
+    return re.sub(r"(?=\d)", " ", name, count=1).capitalize()
+
+
+def _fetch(name: str, subject: Subject, progress: Progress) -> Parcellation:
+    progress(f"Fetching {_title(name)}", 0)
+    return replace(fetch_atlas(name, like=subject.measured.series.geometry), title=_title(name))

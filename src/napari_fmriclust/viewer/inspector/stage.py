@@ -1,0 +1,68 @@
+"""Which map is on the screen, and what lies over it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from napari import Viewer
+from napari.layers import Layer
+
+from ..origin import is_map
+from ..showing import add_layers, hide_clutter
+
+
+class Stage:
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self.adding = False  # layers, which come one at a time
+        self._left: Layer | None = None  # a map that was given up because it was hidden
+        self._overlays: list[Layer] = []  # of the present labels
+
+    def map_to_inspect(self, present: Layer | None) -> Layer | None:
+        """The present one, unless it is gone, or hidden while another is shown."""
+        shown = self._shown_maps()
+        if present not in self.viewer.layers:
+            return (shown or [None, *filter(is_map, self.viewer.layers)])[-1]
+        if shown and present not in shown:
+            self._left = present
+        elif not shown or shown[-1] is not self._left:
+            return present
+        else:
+            self._left = None
+        return shown[-1]
+
+    def reveal(self, layer: Layer) -> None:
+        """Show a map or an overlay in place of all other maps and results."""
+        others = [each for each in self._shown_maps() if each is not layer]
+        if others or not layer.visible:
+            list(hide_clutter(self.viewer, others))
+            layer.visible = True
+
+    def add_map(self, layers: Sequence[Layer]) -> Iterator[None]:
+        self.adding = True
+        try:
+            yield from add_layers(self.viewer, list(layers), self._shown_maps())
+        finally:
+            self.adding = False
+
+    def add_overlay(self, layers: Sequence[Layer], over: Layer) -> Iterator[None]:
+        """It replaces one of its name about the same labels. napari's tools stay on the map."""
+        for earlier in self._overlays:
+            if earlier.name == layers[-1].name and earlier in self.viewer.layers:
+                self.viewer.layers.remove(earlier)
+        self._overlays.append(layers[-1])
+        yield from self.add_map(layers)
+        if over in self.viewer.layers:
+            self.viewer.layers.selection.active = over
+
+    def retire_overlays(self, under: Layer | None) -> None:
+        """Hide what was found about other labels, and show the map that it covered."""
+        shown = [each for each in self._overlays if each.visible and each in self.viewer.layers]
+        self._overlays = []
+        for overlay in shown:
+            overlay.visible = False
+        if shown and under is not None and under in self.viewer.layers:
+            under.visible = True
+
+    def _shown_maps(self) -> list[Layer]:
+        return [layer for layer in self.viewer.layers if layer.visible and is_map(layer)]

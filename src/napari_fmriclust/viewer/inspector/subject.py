@@ -1,0 +1,134 @@
+"""The map that is inspected, with all that has been found out about it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...analysis.artefacts import Artefacts, find_artefacts
+from ...analysis.comparison import Comparison
+from ...analysis.fingerprints import Fingerprints
+from ...analysis.measuring import MeasuredMap
+from ...analysis.quality import Quality
+from ...analysis.replication import with_count
+from ...analysis.sweep import Sweep
+from ...pipeline.inspection import measure
+from ...progress import Progress
+from ...results.parcellation import Parcellation
+from ...signals.series import Series
+from ..choices import Chosen
+from ..jobs import CACHE
+from ..origin import Placement
+
+
+class Walk(NamedTuple):
+    """The map whose tree a layer shows one level of."""
+
+    root: Parcellation
+    layer_id: Hashable
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Subject:
+    """Never changed: a worker that finds out more makes another."""
+
+    measured: MeasuredMap
+    artefacts: Artefacts
+    chosen: Chosen
+    placement: Placement  # of the map
+    run_placement: Placement  # of values at the run's items
+    data_key: tuple[object, ...]  # differs if the runs or their cleaning do
+    quality: Quality | None = None
+    comparison: Comparison | None = None
+    fingerprints: Fingerprints | None = None
+    sweep: Sweep | None = None
+    walk: Walk | None = None
+    brain: Series | None = None  # behind the correlation maps
+
+    @property
+    def parcellation(self) -> Parcellation:
+        return self.measured.parcellation
+
+    def has_labels_of(self, other: Subject | None) -> bool:
+        """Whether both are one measurement, whatever was named or found out since."""
+        return other is not None and self.measured.scores is other.measured.scores
+
+    def showing(self, parcellation: Parcellation) -> Subject:
+        """The same labels, with the names and colours of `parcellation`."""
+        # The slider would replace what the user has named.
+        walk = self.walk if parcellation.label_table == self.parcellation.label_table else None
+        return replace(self, measured=self.measured.renamed(parcellation), walk=walk)
+
+    def renamed(self, names: Mapping[int, str]) -> Subject:
+        named = replace(self.parcellation, names={**self.parcellation.names, **names})
+        return replace(self, measured=self.measured.renamed(named), walk=None)
+
+    def derived(
+        self, parcellation: Parcellation, placement: Placement, progress: Progress
+    ) -> Subject:
+        """Another map, on the same runs."""
+        return examine(parcellation, placement, self.chosen, earlier=[self], progress=progress)
+
+    def summary(self) -> str:
+        marked = np.count_nonzero(self.artefacts.likely)
+        warning = f" Likely artefacts (⚠): {marked}." if marked else ""
+        return self.measured.summary() + warning
+
+
+def examine(
+    parcellation: Parcellation,
+    placement: Placement,
+    chosen: Chosen,
+    *,
+    earlier: Sequence[Subject],
+    progress: Progress,
+) -> Subject:
+    """Measure a map, and keep whatever still holds of the `earlier` subjects."""
+    inputs, record = chosen.request().inspecting(parcellation), parcellation.record
+    # A map is inspected with the cleaning that it was made with.
+    options = {} if record.runs else chosen.cleaning
+    masks = parcellation.mask, parcellation.target_mask
+    data_key = (
+        [(run.identity(progress), run.geometry.key) for run in inputs.runs],
+        [table.values.tobytes() for table in inputs.confounds],
+        [None if mask is None else np.packbits(mask > 0).tobytes() for mask in masks],
+        record.target,
+        options,
+    )
+    alike = [each for each in earlier if each.data_key == data_key]
+    run_placement = chosen.run.placement_for_results()
+    for each in alike:
+        if _same_map(each.parcellation, parcellation):
+            same = each.showing(parcellation)
+            return replace(same, chosen=chosen, placement=placement, run_placement=run_placement)
+    measured = measure(parcellation, inputs, options, progress, CACHE)
+    subject = Subject(
+        measured=measured,
+        artefacts=find_artefacts(measured),
+        chosen=chosen,
+        placement=placement,
+        run_placement=run_placement,
+        data_key=data_key,
+    )
+    for each in alike:
+        if _same_series(each.measured, measured):
+            return replace(subject, sweep=each.sweep, brain=each.brain)
+    return subject
+
+
+def _same_map(first: Parcellation, second: Parcellation) -> bool:
+    return (
+        first.geometry.key == second.geometry.key
+        and first.record == second.record
+        and np.array_equal(first.values, second.values)
+    )
+
+
+def _same_series(first: MeasuredMap, second: MeasuredMap) -> bool:
+    """A sweep and the brain's series depend on which items are labelled, but not on how."""
+    return np.array_equal(first.series.domain.mask, second.series.domain.mask) and (
+        with_count(first.settings, 2) == with_count(second.settings, 2)
+    )
