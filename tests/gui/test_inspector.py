@@ -1,142 +1,338 @@
+import json
+
+import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import AFFINE, ari, blocks, image, values
+from helpers import AFFINE, ari, blocks, image, oblique, save, values
+from inspecting import CTRL, LEFT, SHIFT, User
 from nibabel.affines import apply_affine
 from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
-from napari_fmriclust import load
+from napari_fmriclust import cluster, load
+
+YES, NO = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
+TRUTH = blocks()[1]
 
 
 @pytest.fixture
-def inspector(viewer, drop, dock, press):
-    drop(blocks(code=2)[0], "bold.nii")
-    widget = dock()
-    widget.form.widgets["n_clusters"].value = 3
-    press(widget, "Run")
-    viewer.window.remove_dock_widget(widget.native)
-    made = dock("Cluster inspector")
-    assert "80 of 80 frames" in press(made, "Inspect")
-    return made
+def inspected(viewer, qtbot, tmp_path):
+    def inspect(bold, **options):
+        path = save(bold, tmp_path / "bold.nii")
+        cluster(path, progress=False, **{"n_clusters": 3, **options}).save(tmp_path / "map.nii")
+        viewer.open([path, tmp_path / "map.nii"], plugin="napari-fmriclust")
+        user = User(viewer, qtbot)
+        assert "80 of 80 frames" in user.press("Inspect")
+        return user
+
+    return inspect
 
 
-def column(inspector, index):
-    rows = inspector.table.rows
-    return [rows.index(row, index).data() for row in range(rows.rowCount())]
+@pytest.fixture
+def user(inspected):
+    return inspected(blocks(code=2)[0])
 
 
-def click_brain(qtbot, viewer, voxel):
-    world = apply_affine(AFFINE, voxel)[::-1]
-    viewer.dims.set_point(1, world[0])
-    viewer.scene.camera.center = tuple(world)
-    canvas = viewer.window._qt_viewer.canvas.native
-    qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=canvas.rect().center())
+@pytest.fixture
+def save_as(monkeypatch):
+    def answer(path):
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, **__: (str(path), ""))
+
+    return answer
 
 
-def test_table_sorts_renames_and_follows_edits(inspector, viewer, press, tmp_path):
-    layer, table = inspector.map.value, inspector.table
-    assert column(inspector, 2) == [528, 440, 264] and column(inspector, 3)[2] == "16, 0, 0"
-    table.sortByColumn(2, Qt.SortOrder.AscendingOrder)
-    table.rows.setData(table.rows.index(0, 1), "=right")
-    layer.save(str(tmp_path / "map.nii"), plugin="napari-fmriclust")
-    assert load(tmp_path / "map.nii").name_of(3) == "=right"
-    layer.paint((4, 5, 2), 8)
-    assert "edited" in inspector.jobs.status.value
-    press(inspector, "Inspect")
-    assert column(inspector, 1)[:2] == ["cluster 8", "=right"]
-    assert viewer.window._qt_window.height() <= 768
-    viewer.layers.remove(layer)
-    assert column(inspector, 0) == [] and "Labels layer" in press(inspector, "Inspect")
+def test_the_table_the_brain_and_the_plots_follow_each_other(user, viewer):
+    assert user.column("Size") == [528, 440, 264] and user.column("Centre")[2] == "16, 0, 0"
+    assert viewer.window._qt_window.height() <= 768 and user.widget.native.width() < 520
+    user.click_voxel(AFFINE, (8, 5, 4))
+    assert [cell.row() for cell in user.table.selectionModel().selectedRows()] == [1]
+    assert user.widget.signal.course.picture.figure.axes[0].get_title() == "cluster 2"
+    user.click_voxel(AFFINE, (1, 5, 4), modifiers=CTRL)
+    assert user.widget.model.selection.labels == (2, 1)
 
-
-def test_rows_and_the_brain_select_each_other(inspector, viewer, qtbot):
-    click_brain(qtbot, viewer, (8, 5, 4))
-    assert inspector.table.label == 2
-    qtbot.waitUntil(
-        lambda: [axes.get_title() for axes in inspector.signal.course.figure.axes] == ["cluster 2"]
-    )
-    viewer.dims.roll()
-    spot = inspector.table.visualRect(inspector.table.rows.index(2, 0)).center()
-    qtbot.mouseClick(inspector.table.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    user.table.sortByColumn(user.titles().index("Size"), Qt.SortOrder.AscendingOrder)
+    user.choose(3)
+    assert user.column("#") == [3, 2, 1]
     assert viewer.dims.point[3] >= apply_affine(AFFINE, (11, 0, 0))[0]
+
     viewer.theme = "light"
-    assert min(inspector.signal.matrix.figure.get_facecolor()[:3]) > 0.8
+    user.widget.signal.matrix.enlarge_button.click()
+    user.wait()
+    large = user.widget.signal.matrix.enlarged.picture
+    assert large.pixels.shape[1] > 700 and large.pixels[0, 0, :3].min() > 200
+
+    viewer.layers.remove(user.layer)
+    user.wait()
+    assert user.column("#") == [] and "open a map" in user.press("Inspect")
 
 
-def test_correlation_maps(inspector, viewer, qtbot):
-    inspector.signal.seed.value = "the clicked voxel"
-    qtbot.waitUntil(lambda: not inspector.jobs.busy, timeout=60_000)
-    for voxel, label in ((2, 3, 4), 1), ((12, 7, 1), 3):
-        click_brain(qtbot, viewer, voxel)
+def test_edits_painting_and_names_are_undone_in_order(user, viewer):
+    def state():
+        user.assert_agreement()
+        shown = user.shown
+        return shown.values.tobytes(), shown.label_table, [at.kind for at in shown.record.edits]
+
+    states = [state()]
+    user.rename(3, "=right")
+    states.append(state())
+    user.choose(1)
+    user.press("Split…")
+    assert "split by modularity into clusters 1 and 4" in user.press("Split")
+    states.append(state())
+    user.layer.brush_size = 7
+    user.layer.paint((4, 5, 8), 9)
+    user.wait()
+    states.append(state())
+    user.choose(2, 3)
+    assert "merged into cluster 3" in user.press("Merge")
+    states.append(state())
+    user.choose(4)
+    user.press("Discard…")
+    user.press("Give it to the others")
+    states.append(state())
+    assert user.shown.values.all() and user.column("Name") == ["cluster 1", "=right", "cluster 9"]
+    assert states[-1][2] == ["split", "paint", "merge", "discard"]
+    assert states[-1][1][3] == states[1][1][3] and states[-1][1][1] == states[0][1][1]
+
+    def undo_in_napari():
+        user.layer.undo()
+        user.wait()
+
+    ways = [lambda: user.press("Undo"), undo_in_napari, *[lambda: user.keys(CTRL)] * 3]
+    for undo, expected in zip(ways, states[-2::-1], strict=True):
+        undo()
+        assert state() == expected
+    assert user.press("Undo") == "There is nothing to undo."
+    for place, expected in enumerate(states[1:]):
+        user.press("Redo") if place % 2 else user.keys(CTRL | SHIFT)
+        assert state() == expected
+
+
+def test_the_keys_stay_with_another_layer_that_is_being_painted(user, viewer):
+    user.choose(1, 2)
+    user.press("Merge")
+    mask = viewer.add_labels(np.zeros(TRUTH.shape[::-1], np.uint8))
+    mask.paint((4, 5, 5), 1)
+    user.keys(CTRL)
+    assert not mask.data.any() and user.column("#") == [1, 3]
+
+
+def test_edits_names_and_columns_last_through_saving(viewer, qtbot, tmp_path, save_as):
+    path = save(blocks(affine=oblique())[0], tmp_path / "bold.nii")
+    cluster(path, n_clusters=3, progress=False).save(tmp_path / "map.nii")
+    table = pd.read_csv(tmp_path / "map.tsv", sep="\t").assign(note=["a", "b", "c"])
+    table.to_csv(tmp_path / "map.tsv", sep="\t", index=False)
+    viewer.open([path, tmp_path / "map.nii"], plugin="napari-fmriclust")
+    user = User(viewer, qtbot)
+    user.press("Inspect")
+    user.rename(3, "<b>right")
+    user.choose(1, 2)
+    user.press("Merge")
+    user.press("Undo")
+    assert user.column("note") == ["a", "b", "c"]
+    user.choose(2)
+    user.press("Discard…")
+    user.press("Leave it out")
+    user.layer.save(str(tmp_path / "edited.nii"), plugin="napari-fmriclust")
+    np.testing.assert_array_equal(values(tmp_path / "edited.nii"), np.where(TRUTH == 2, 0, TRUTH))
+
+    viewer.layers.remove(user.layer)
+    viewer.open(tmp_path / "edited.nii", plugin="napari-fmriclust")
+    user.wait()
+    assert user.column("Name") == ["cluster 1", "<b>right"] and user.column("note") == ["a", "c"]
+    user.open_tab("Export")
+    save_as(tmp_path / "a_report.html")
+    assert "Wrote a_report.html" in user.press("Report and tables…")
+    page = (tmp_path / "a_report.html").read_text()
+    assert "edited: cluster 2 was discarded." in page and "<b>right" not in page
+    assert np.loadtxt(tmp_path / "a_timeseries.tsv", skiprows=1).shape == (80, 2)
+
+
+def test_the_verdict_is_of_the_labels_on_the_screen(user, viewer, tmp_path):
+    user.open_tab("Quality")
+    figures = user.widget.quality.figures
+    assert user.press("Test reliability") == "The map is reliable."
+    assert "DCBC" in figures.value and user.column("Rel.") == ["1.00"] * 3
+    user.press("Confidence layer")
+    confidence = viewer.layers["map_confidence"]
+    confidence.save(str(tmp_path / "sure.nii"), plugin="napari-fmriclust")
+    assert values(tmp_path / "sure.nii").mean() > 0.95
+    np.testing.assert_allclose(nib.load(tmp_path / "sure.nii").affine, AFFINE)
+
+    user.layer.data[:] = np.random.default_rng(0).integers(1, 4, user.layer.data.shape)
+    user.wait()
+    assert figures.value == "" and "Rel." not in user.titles() and not confidence.visible
+    user.assert_agreement()
+    assert "unreliable" in user.press("Test reliability")
+
+
+def test_it_turns_to_the_map_that_is_shown(user, viewer, drop):
+    first, second = user.layer, drop(image(np.minimum(TRUTH, 2) * 5, code=2), "atlas.nii")
+    user.wait()
+    assert user.layer is first
+    first.visible = False
+    user.wait()
+    assert user.layer is second and user.column("#") == [5, 10]
+    user.widget.map.value = first
+    user.wait()
+    assert not second.visible
+    user.assert_agreement()
+
+    user.widget.options.form.widgets["drop_first"].value = "10"
+    assert "80 of 80" in user.press("Inspect")
+    user.widget.map.value = second
+    assert "70 of 80" in user.wait()
+    drop(blocks(seed=1, code=2)[0], "other.nii")
+    assert "Press Inspect" in user.wait() and user.column("#") == []
+
+
+def test_a_cluster_that_follows_drift_is_marked(viewer, qtbot, drop):
+    data = values(blocks()[0]).copy()
+    data[TRUTH == 3] += 300 * np.linspace(-1, 1, 80, dtype=np.float32) ** 2
+    drop(image(data), "bold.nii")
+    drop(image(TRUTH), "atlas.nii")
+    user = User(viewer, qtbot)
+    assert "artefact" in user.press("Inspect")
+    assert user.column("Name") == ["cluster 1", "cluster 2", "⚠ cluster 3"]
+    assert float(user.column("Motion")[2]) > 0.9 > 0.5 > float(user.column("Motion")[0])
+
+
+def test_a_job_that_ends_leaves_a_half_typed_name(user):
+    user.start_typing(2, "mid")
+    user.widget.controller.inspect()
+    user.wait()
+    QTest.keyClicks(user.editor(), "dle")
+    QTest.keyClick(user.editor(), Qt.Key.Key_Return)
+    user.wait()
+    assert user.shown.names == {2: "middle"}
+
+
+def test_correlation_maps(user, viewer, tmp_path):
+    overlay = user.widget.signal.overlay
+    overlay.seed.value = "the clicked point"
+    user.wait()
+    for voxel in (2, 3, 4), (12, 7, 1):
+        user.click_voxel(AFFINE, voxel)
         shown = viewer.layers["correlation"]
         assert shown.visible and shown.data.T[voxel] == pytest.approx(1, abs=1e-5)
-        assert inspector.table.label == label
-    inspector.signal.seed.value = "the clicked cluster"
-    qtbot.waitUntil(lambda: not inspector.jobs.busy, timeout=60_000)
-    click_brain(qtbot, viewer, (8, 5, 4))
-    np.testing.assert_array_equal(viewer.layers["correlation"].data.T > 0.45, blocks()[1] == 2)
+    overlay.seed.value, overlay.threshold.value = "the chosen cluster", 0.45
+    assert user.choose(2) == "Correlation with cluster 2." and shown.colorbar.visible
+    drawn = shown.colormap.map((shown.data.T.ravel() + 1) / 2)[:, 3] > 0
+    np.testing.assert_array_equal(drawn, TRUTH.ravel() == 2)
+    shown.save(str(tmp_path / "r.nii"), plugin="napari-fmriclust")
+    assert values(tmp_path / "r.nii").all()
+    np.testing.assert_allclose(nib.load(tmp_path / "r.nii").affine, AFFINE)
+
+    user.choose(1, 2)
+    user.press("Merge")
+    assert not shown.visible
+    user.assert_agreement()
 
 
-def test_atlas_of_an_unknown_space_is_asked_about(inspector, viewer, drop, press, monkeypatch):
-    answers = [QMessageBox.StandardButton.No, QMessageBox.StandardButton.Yes]
+def test_comparing_and_naming(user, viewer, drop, monkeypatch, tmp_path):
+    answers, own, tab = [NO, YES], user.layer, user.widget.atlas
     monkeypatch.setattr(QMessageBox, "exec", lambda _: answers.pop(0))
-    truth = blocks()[1]
-    inspector.naming.other.value = drop(image(np.pad(4 - truth, [(0, 2)] * 3)), "atlas.nii")
-    assert press(inspector, "Name clusters") == "Nothing was compared."
-    press(inspector, "Name clusters")
-    assert (
-        column(inspector, 1) == ["atlas 3", "atlas 2", "atlas 1"]
-        and column(inspector, 6) == ["1.00"] * 3
-    )
-    assert "ARI 1.000" in inspector.naming.scores.value
+    theirs = 4 - TRUTH
+    theirs[5] = 2
+    atlas = tab.other.box.value = drop(image(np.pad(theirs, [(0, 2)] * 3)), "atlas.nii")
+    (tmp_path / "names.txt").write_text("east\nmiddle\nwest\n")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "names.txt"), ""))
+    user.open_tab("Atlas")
+    user.press("Its names…")
+    user.rename(1, "mine")
+    assert "Nothing was done" in user.press("Name clusters")
+    user.press("Name clusters")
+    assert user.column("Name") == user.column("Match") == ["west", "middle", "east"]
+    assert user.column("Share") == ["0.83", "1.00", "1.00"]
+    assert user.column("Dice") == ["0.91", "0.91", "1.00"]
+    assert tab.plot.picture.figure.axes[0].images[0].get_array().shape == (3, 3)
+    user.press("Undo")
+    assert user.column("Name") == ["mine", "cluster 2", "cluster 3"]
+
+    assert "7%" in user.press("Where they differ")
+    viewer.layers["map_differences"].save(str(tmp_path / "d.nii"), plugin="napari-fmriclust")
+    np.testing.assert_array_equal(values(tmp_path / "d.nii") > 0, theirs != 4 - TRUTH)
+    np.testing.assert_allclose(nib.load(tmp_path / "d.nii").affine, AFFINE)
+    user.press("Show the map again")
+    assert own.visible and not viewer.layers["map_differences"].visible
+
+    atlas.data[0, 0, 0] = 1
+    user.wait()
+    assert "Match" not in user.titles() and tab.plot.picture is None
     for button in "Renumber to match", "Fit atlas to run":
-        count = len(viewer.layers)
-        press(inspector, button)
-        np.testing.assert_array_equal(viewer.layers[count].data.T, 4 - truth)
+        user.press(button)
+        assert user.layer is viewer.layers[-1] is not own
+        np.testing.assert_array_equal(user.layer.data.T, 4 - TRUTH)
+        user.assert_agreement()
 
 
-def test_quality_and_export(inspector, viewer, press, tmp_path, monkeypatch):
-    press(inspector, "Test reliability")
-    assert "is reliable" in inspector.quality.figures.value and column(inspector, 5) == ["1.00"] * 3
-    press(inspector, "Confidence layer")
-    assert viewer.layers["confidence"].data.mean() > 0.95
-    monkeypatch.setattr(
-        QFileDialog, "getSaveFileName", lambda *_, **__: (str(tmp_path / "a_report.html"), "")
-    )
-    assert "Wrote a_report.html" in press(inspector, "Export report and tables…")
-    assert np.loadtxt(tmp_path / "a_timeseries.tsv", skiprows=1).shape == (80, 3)
-
-
-def test_tree_slider_and_sweep(inspector, viewer, press, qtbot):
-    layer, tab = inspector.map.value, inspector.counting
+def test_tree_slider_and_sweep(user, viewer, qtbot):
+    layer, tab = user.layer, user.widget.counting
     original = layer.data.copy()
-    inspector.tabs.setCurrentWidget(tab.native)
+    user.open_tab("How many")
     for count in 1, 2, 3:
         tab.level.value = count
-        tree = viewer.layers["tree_dseg"]
-        assert len(np.unique(tree.data)) == count
-    np.testing.assert_array_equal(tree.data, original)
-    np.testing.assert_array_equal(tree.get_color(2), layer.get_color(2))
+        qtbot.waitUntil(lambda count=count: len(user.column("#")) == count, timeout=60_000)
+        user.wait()
+        user.assert_agreement()
+    assert user.layer is viewer.layers["map_tree_dseg"] and len(viewer.layers) == 3
+    np.testing.assert_array_equal(user.layer.data, original)
     np.testing.assert_array_equal(layer.data, original)
 
-    press(inspector, "Sweep")
-    qtbot.waitUntil(lambda: bool(tab.curve.figure.axes))
-    tab.curve.draw()
-    axes = tab.curve.figure.axes[0]
-    assert axes.get_title() == "Suggested: 3"
-    x = axes.transData.transform((5, 0))[0] / tab.curve.device_pixel_ratio
-    qtbot.mouseClick(
-        tab.curve, Qt.MouseButton.LeftButton, pos=QPoint(round(x), tab.curve.height() // 2)
-    )
-    qtbot.waitUntil(lambda: not inspector.jobs.busy, timeout=60_000)
-    assert viewer.layers[-1].data.max() == 5
+    tab.most.native.selectAll()
+    QTest.keyClicks(tab.most.native, "2,000\r")
+    assert tab.most.value == 2000
+    tab.most.value = 6
+    assert "Suggested: 3" in user.press("Sweep")
+    figure = tab.curve.picture.figure
+    assert [list(line.get_xdata()) for line in figure.axes[0].lines[:2]] == [[2, 3, 4, 5, 6]] * 2
+    x = figure.axes[0].transData.transform((5, 0))[0] / tab.curve.devicePixelRatioF()
+    QTest.mouseClick(tab.curve, LEFT, pos=QPoint(round(x), tab.curve.height() // 2))
+    user.wait()
+    assert user.column("#") == [1, 2, 3, 4, 5] and tab.curve.picture
+    user.assert_agreement()
 
 
-def test_plain_labels_on_a_plain_run(viewer, dock, press):
-    bold, truth = blocks()
-    viewer.add_image(values(bold).T, axis_labels=list("tzyx"))
-    viewer.add_labels(truth.T * 10)
-    inspector = dock("Cluster inspector")
-    press(inspector, "Inspect")
-    assert column(inspector, 0) == [10, 20, 30]
-    assert ari(truth, inspector.subject.inspection.parcellation.labels) == 1
+def test_no_count_beats_noise_and_cancelling(inspected):
+    user = inspected(blocks(noise=1000)[0])
+    user.open_tab("How many")
+    user.press("Sweep", wait=False)
+    assert user.press("Cancel") == "Cancelled." and user.widget.counting.curve.picture is None
+    user.widget.counting.most.value = 5
+    assert "No count beats noise" in user.press("Sweep")
+
+
+def test_a_figure_and_exports_replace_no_input(user, tmp_path, save_as, monkeypatch, drop):
+    user.open_tab("Export")
+    user.rename(1, "left slab")
+    user.widget.exporting.form.widgets["cuts"].value = "z=-4,5"
+    save_as(tmp_path / "figure.svg")
+    assert user.press("Figure…") == "Wrote figure.svg."
+    drawn = (tmp_path / "figure.svg").read_text()
+    assert "left slab" in drawn and "z = 5" in drawn
+
+    monkeypatch.setattr(QMessageBox, "exec", lambda _: YES)
+    drop(image(values(blocks()[0])[..., 0], code=2), "a_connectivitymaps.nii.gz")
+    before = (tmp_path / "a_connectivitymaps.nii.gz").read_bytes()
+    user.widget.exporting.maps.value = True
+    save_as(tmp_path / "a_report.html")
+    assert "Cannot run" in user.press("Report and tables…")
+    assert (tmp_path / "a_connectivitymaps.nii.gz").read_bytes() == before
+    assert not (tmp_path / "a_report.html").exists()
+
+
+def test_plain_labels_on_a_plain_run(viewer, qtbot):
+    viewer.add_image(values(blocks()[0]).T, axis_labels=list("tzyx"))
+    layer = viewer.add_labels(TRUTH.T * 10)
+    user = User(viewer, qtbot)
+    user.press("Inspect")
+    assert user.column("#") == [10, 20, 30]
+    user.rename(30, "third")
+    user.choose(10, 20)
+    user.press("Merge")
+    assert np.unique(layer.data).tolist() == [10, 30]
+    user.press("Undo")
+    assert ari(TRUTH, layer.data.T) == 1 and user.column("Name")[2] == "third"
+    user.assert_agreement()

@@ -1,0 +1,126 @@
+"""Work the Cluster inspector as a user does."""
+
+import numpy as np
+from nibabel.affines import apply_affine
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QLineEdit, QPushButton
+
+from napari_fmriclust.viewer.inspector.plot import Plot
+from napari_fmriclust.viewer.sources import source_of
+
+LEFT = Qt.MouseButton.LeftButton
+CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
+
+
+class User:
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot = viewer, qtbot
+        self.widget = viewer.window.add_plugin_dock_widget("napari-fmriclust", "Cluster inspector")[1]
+        qtbot.waitUntil(self.widget.native.isVisible)
+        self.table, self.canvas = self.widget.table, viewer.window._qt_viewer.canvas.native
+
+    @property
+    def layer(self):
+        return self.widget.map.value
+
+    @property
+    def shown(self):
+        """The map as its layer has it."""
+        return source_of(self.layer).parcellation()
+
+    def wait(self):
+        """Until the inspector has noticed what was done, and is done itself. Gives its message."""
+        widget = self.widget
+        errands = [widget.pointer.errand, widget.signal.overlay.errand]
+        errands += [plot.errand for plot in widget.native.findChildren(Plot)]
+        with self.qtbot.waitSignal(widget._timer.timeout, timeout=60_000):
+            pass
+        self.qtbot.waitUntil(
+            lambda: not (
+                widget.jobs.busy or widget.model.updating or any(each.busy for each in errands)
+            ),
+            timeout=180_000,
+        )
+        return widget.jobs.status.value
+
+    def open_tab(self, title):
+        tabs = self.widget.tabs
+        tabs.setCurrentIndex([tabs.tabText(at) for at in range(tabs.count())].index(title))
+        self.wait()
+
+    def press(self, text, wait=True):
+        buttons = self.widget.native.findChildren(QPushButton)
+        [button] = [each for each in buttons if each.text() == text]
+        assert button.isEnabled() and button.isVisible()
+        QTest.mouseClick(button, LEFT)
+        return self.wait() if wait else None
+
+    def column(self, title):
+        rows = self.table.rows
+        if not rows.columns:
+            return []
+        at = [column.title for column in rows.columns].index(title)
+        return [rows.index(row, at).data() for row in range(rows.rowCount())]
+
+    def titles(self):
+        return [column.title for column in self.table.rows.columns]
+
+    def _spot(self, label):
+        cell = self.table.rows.index(self.column("#").index(label), 1)
+        self.table.scrollTo(cell)
+        return self.table.visualRect(cell).center()
+
+    def choose(self, *labels):
+        for place, label in enumerate(labels):
+            held = CTRL if place else Qt.KeyboardModifier.NoModifier
+            QTest.mouseClick(self.table.viewport(), LEFT, held, self._spot(label))
+        return self.wait()
+
+    def start_typing(self, label, name):
+        self.choose(label)
+        QTest.mouseDClick(self.table.viewport(), LEFT, pos=self._spot(label))
+        editor = self.editor()
+        editor.selectAll()
+        QTest.keyClicks(editor, name)
+        return editor
+
+    def editor(self):
+        editor = self.table.indexWidget(self.table.currentIndex())
+        assert isinstance(editor, QLineEdit)
+        return editor
+
+    def rename(self, label, name):
+        QTest.keyClick(self.start_typing(label, name), Qt.Key.Key_Return)
+        self.wait()
+
+    def keys(self, modifiers):
+        """Ctrl+Z and its like, on the canvas."""
+        self.viewer.window._qt_window.activateWindow()
+        self.canvas.setFocus()
+        self.qtbot.waitUntil(self.canvas.hasFocus)
+        QTest.keyClick(self.canvas, Qt.Key.Key_Z, modifiers)
+        return self.wait()
+
+    def click_at(self, world, modifiers=Qt.KeyboardModifier.NoModifier):
+        """Click on z, y, x in the viewer."""
+        self.viewer.scene.camera.center = tuple(world)
+        QTest.mouseClick(self.canvas, LEFT, modifiers, self.canvas.rect().center())
+        return self.wait()
+
+    def click_voxel(self, affine, voxel, **options):
+        world = apply_affine(affine, voxel)[::-1]
+        self.viewer.dims.set_point(self.viewer.dims.ndim - 3, world[0])
+        return self.click_at(world, **options)
+
+    def assert_agreement(self):
+        """The table, the plots and the canvas are of one map, and no other is shown."""
+        shown, measured = self.shown, self.widget.model.subject.measured
+        labels, sizes = np.unique(shown.values[shown.values > 0], return_counts=True)
+        listed = sorted(zip(self.column("#"), self.column("Size"), self.column("Name"), strict=True))
+        assert listed == list(zip(labels, sizes, map(shown.name_of, labels), strict=True))
+        assert [each.color for each in measured.clusters] == list(map(shown.color_of, labels))
+        assert self.layer.visible
+        if self.widget.signal.matrix.isVisible():
+            matrix = self.widget.signal.matrix.picture.figure.axes[0].images[0]
+            assert matrix.get_array().shape == (len(labels),) * 2
