@@ -16,7 +16,9 @@ CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModi
 class User:
     def __init__(self, viewer, qtbot):
         self.viewer, self.qtbot = viewer, qtbot
-        self.widget = viewer.window.add_plugin_dock_widget("napari-fmriclust", "Cluster inspector")[1]
+        self.widget = viewer.window.add_plugin_dock_widget("napari-fmriclust", "Cluster inspector")[
+            1
+        ]
         qtbot.waitUntil(self.widget.native.isVisible)
         self.table, self.canvas = self.widget.table, viewer.window._qt_viewer.canvas.native
 
@@ -37,8 +39,10 @@ class User:
         with self.qtbot.waitSignal(widget._timer.timeout, timeout=60_000):
             pass
         self.qtbot.waitUntil(
-            lambda: not (
-                widget.jobs.busy or widget.model.updating or any(each.busy for each in errands)
+            lambda: (
+                not (
+                    widget.jobs.busy or widget.model.updating or any(each.busy for each in errands)
+                )
             ),
             timeout=180_000,
         )
@@ -117,7 +121,9 @@ class User:
         """The table, the plots and the canvas are of one map, and no other is shown."""
         shown, measured = self.shown, self.widget.model.subject.measured
         labels, sizes = np.unique(shown.values[shown.values > 0], return_counts=True)
-        listed = sorted(zip(self.column("#"), self.column("Size"), self.column("Name"), strict=True))
+        listed = sorted(
+            zip(self.column("#"), self.column("Size"), self.column("Name"), strict=True)
+        )
         assert listed == list(zip(labels, sizes, map(shown.name_of, labels), strict=True))
         assert [each.color for each in measured.clusters] == list(map(shown.color_of, labels))
         assert self.layer.visible

@@ -1,5 +1,3 @@
-import json
-
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
-from napari_fmriclust import cluster, load
+from napari_fmriclust import cluster
 
 YES, NO = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
 TRUTH = blocks()[1]
@@ -180,7 +178,7 @@ def test_it_turns_to_the_map_that_is_shown(user, viewer, drop):
     assert not second.visible
     user.assert_agreement()
 
-    user.widget.options.form.widgets["drop_first"].value = "10"
+    user.widget.choosing.form.widgets["drop_first"].value = "10"
     assert "80 of 80" in user.press("Inspect")
     user.widget.map.value = second
     assert "70 of 80" in user.wait()
@@ -238,7 +236,9 @@ def test_comparing_and_naming(user, viewer, drop, monkeypatch, tmp_path):
     theirs[5] = 2
     atlas = tab.other.box.value = drop(image(np.pad(theirs, [(0, 2)] * 3)), "atlas.nii")
     (tmp_path / "names.txt").write_text("east\nmiddle\nwest\n")
-    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "names.txt"), ""))
+    monkeypatch.setattr(
+        QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "names.txt"), "")
+    )
     user.open_tab("Atlas")
     user.press("Its names…")
     user.rename(1, "mine")

@@ -28,7 +28,7 @@ def draw_clusters(measured: MeasuredMap, anatomy: BrainImage | None, progress: P
     parcellation, run = measured.parcellation, measured.inputs.runs[0]
     if not isinstance(run, Volume) and parcellation.geometry.same_as(run.geometry):
         parcellation = replace(parcellation, geometry=run.geometry)  # whose mesh is known
-    return draw_map(parcellation, _background(measured, anatomy), _SETTINGS, "png", progress)
+    return draw_map(parcellation, background_of(measured, anatomy), _SETTINGS, "png", progress)
 
 
 def draw_connectivity_maps(
@@ -48,7 +48,7 @@ def draw_connectivity_maps(
         if isinstance(geometry, Greyordinates):
             panels = views_of(shown).panels(table)
         else:
-            slicer = slicer_of(shown, _background(measured, anatomy))
+            slicer = slicer_of(shown, background_of(measured, anatomy))
             panels = slicer.panels(slicer.spread_cuts()[1:], table)
         rows.append([replace(panels[0], title=shortened(cluster.name)), *panels[1:]])
     with DRAWING:
@@ -68,7 +68,7 @@ def _scale(step: float) -> dict[int, tuple[str, str]]:
     return dict(sorted(table.items()))
 
 
-def _background(measured: MeasuredMap, anatomy: BrainImage | None) -> BrainImage | None:
+def background_of(measured: MeasuredMap, anatomy: BrainImage | None) -> BrainImage | None:
     """With no anatomy, an MNI map lies over the template, and another volume over its run."""
     run = measured.inputs.runs[0]
     in_mni = measured.parcellation.geometry.space.family == "MNI"

@@ -65,7 +65,10 @@ class Form:
 
 def _as_typed(text: str, field: FieldInfo) -> str:
     """A comma is a decimal point, unless it may group thousands: then a fraction is refused."""
-    if int in (field.annotation, *get_args(field.annotation)):
+    kinds = field.annotation, *get_args(field.annotation)
+    if str in kinds:
+        return text
+    if int in kinds:
         return re.sub(r"\D", "", text) if re.fullmatch(_GROUPED.format(r"[,.\s]"), text) else text
     return text if re.fullmatch(_GROUPED.format(","), text) else text.replace(",", ".")
 

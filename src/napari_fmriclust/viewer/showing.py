@@ -36,7 +36,7 @@ def add_template(viewer: Viewer, layer: Layer) -> Iterator[None]:
     if not (isinstance(layer, Labels) and isinstance(placement, VolumePlacement)):
         return
     in_mni = placement.anatomical and placement.geometry.space.family == "MNI"
-    if in_mni and not any(_is_anatomy(each) for each in viewer.layers):
+    if in_mni and not any(is_anatomy(each) for each in viewer.layers):
         [template] = image_layers(mni_template(), TEMPLATE)
         yield
         active = viewer.layers.selection.active
@@ -57,7 +57,7 @@ def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
 def hide_clutter(viewer: Viewer, covering: Sequence[object]) -> Iterator[None]:
     """Hide earlier results and the `covering` layers, but a run only if there is anatomy."""
     visible = [layer for layer in viewer.layers if layer.visible]
-    anatomy = [layer for layer in visible if _is_anatomy(layer) and layer not in covering]
+    anatomy = [layer for layer in visible if is_anatomy(layer) and layer not in covering]
     for layer in visible:
         is_backdrop = isinstance(layer, Image) and is_run(layer) and not _lies_under(anatomy, layer)
         if is_result(layer) or (layer in covering and not is_backdrop):
@@ -103,7 +103,7 @@ def _insert(viewer: Viewer, layer: Layer, index: int) -> Iterator[None]:
     yield
 
 
-def _is_anatomy(layer: Layer) -> bool:
+def is_anatomy(layer: Layer) -> bool:
     """An opened volume that is not known to be a mask."""
     origin = origin_of(layer)
     if not (is_volume(layer) and origin and origin.image):

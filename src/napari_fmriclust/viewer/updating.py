@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from napari.layers import Labels, Layer, Surface
 
 from ..results.parcellation import Parcellation
 from .colormaps import label_colormap
 from .cortex import redraw
-from .origin import KEY, Origin, amend, origin_of
+from .origin import KEY, Origin, amend, layers_of, origin_of
 from .sources import VolumeSource, label_colors
 from .surface_placement import SurfacePlacement
 from .volume_placement import VolumePlacement
 
-_VERSIONS = 20
+_VERSIONS = 30
 
 
 def set_values(layer: Layer, values: np.ndarray) -> None:
@@ -29,10 +31,17 @@ def set_values(layer: Layer, values: np.ndarray) -> None:
         origin.subcortex.data = placement.subcortex.to_layer(placement.in_subcortex(values))
 
 
-def set_map(layer: Layer, parcellation: Parcellation, *, undoable: bool = True) -> None:
+def set_map(
+    layer: Layer,
+    parcellation: Parcellation,
+    *,
+    undoable: bool = True,
+    before: Parcellation | None = None,
+) -> None:
     """Show a map's labels, names and colours, and keep its record for saving.
 
-    If it is `undoable`, napari's own undo takes back the change to a Labels layer.
+    If it is `undoable`, napari's own undo takes back the change to a Labels layer, and brings
+    back the record of the map as it was `before`, with any painting.
     """
     origin = origin_of(layer)
     if isinstance(layer, Surface):
@@ -47,21 +56,43 @@ def set_map(layer: Layer, parcellation: Parcellation, *, undoable: bool = True) 
     assert isinstance(layer, Labels)
     source = VolumeSource(layer)
     origin = origin or Origin(placement=source.placement)
-    earlier = (*origin.earlier, origin.parcellation or source.parcellation()) if undoable else ()
+    versions = [origin.parcellation or before or source.parcellation()]
+    if before and before.record != versions[0].record:
+        versions.append(before)
+    earlier = (*origin.earlier, *versions) if undoable else ()
     _write(layer, source.placement, parcellation.values, undoable)
     _name_and_color(layer, parcellation)
     layer.metadata[KEY] = origin
     amend(layer, parcellation=parcellation, earlier=(*earlier[:1], *earlier[1:][-_VERSIONS:]))
 
 
+def set_names(layer: Layer, parcellation: Parcellation) -> None:
+    """As `set_map`, for a map whose labels the layer already shows."""
+    origin = origin_of(layer)
+    if isinstance(layer, Surface):
+        amend(layer, parcellation=parcellation)
+    elif origin and origin.parcellation:  # the source of the names is an input from now on
+        amend(layer, parcellation=replace(origin.parcellation, inputs=parcellation.inputs))
+    for part in layers_of(layer):
+        if isinstance(part, Labels):
+            _name_and_color(part, parcellation)
+
+
 def _write(layer: Labels, placement: VolumePlacement, values: np.ndarray, undoable: bool) -> None:
     old, new = np.asarray(layer.data), placement.to_layer(values)
     dtype = np.promote_types(old.dtype, np.min_scalar_type(new.max()))
     new = np.broadcast_to(new, old.shape)
-    if not undoable or dtype != old.dtype or old is not layer.data:
+    if not undoable:
         layer.data = new.astype(dtype)
-    elif (changed := np.nonzero(old != new))[0].size:
-        layer.data_setitem(changed, new[changed].astype(dtype), refresh=False)
+        return
+    if dtype != old.dtype or old is not layer.data or not old.flags.writeable:
+        layer.data = old.astype(dtype)
+    if (changed := np.nonzero(old != new))[0].size:
+        # napari writes into the drawn slice too, and a hidden layer has none.
+        with layer.events.visible.blocker():
+            visible, layer.visible = layer.visible, True
+            layer.data_setitem(changed, new[changed].astype(dtype), refresh=False)
+            layer.visible = visible
         layer.refresh()
 
 

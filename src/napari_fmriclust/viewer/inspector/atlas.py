@@ -60,7 +60,9 @@ class AtlasTab(Panel):
         if subject and subject.fingerprints and (self._fingerprints_last or not subject.comparison):
             self.plot.plot(partial(_draw_fingerprints, subject, self.model.selection.labels))
         else:
-            self.plot.plot(partial(_draw_overlap, subject) if subject and subject.comparison else None)
+            self.plot.plot(
+                partial(_draw_overlap, subject) if subject and subject.comparison else None
+            )
 
     def _on_selected(self) -> None:
         if self._fingerprints_last:

@@ -27,7 +27,9 @@ class EditBar(Panel):
         self.parts = SpinBox(value=2, min=2, max=MAX_CLUSTERS, label="Into")
         self.method = ComboBox(choices=list(METHODS), value="modularity", label="by")
         self.row(
-            self.button("Merge", "Join the chosen rows. Ctrl-click to choose several.", self._merge),
+            self.button(
+                "Merge", "Join the chosen rows. Ctrl-click to choose several.", self._merge
+            ),
             self.button("Split…", "Divide the chosen cluster.", self._offer_split),
             self.button("Discard…", "Remove the chosen clusters.", self._offer_discard),
             self.button("Undo", "An edit, a name, or painting (Ctrl+Z).", controller.undo),

@@ -81,13 +81,13 @@ class ExportTab(Panel):
         anatomy, opened = self._anatomy(), self._opened_files()
 
         def work(subject: Subject, progress: Progress) -> Outcome:
-            from ...figures.report import backdrop
+            from ...figures.report_maps import background_of
 
-            found, run = subject.parcellation, subject.measured.inputs.runs[0]
+            found = subject.parcellation
             figure(
                 replace(found, inputs=[*found.inputs, *opened]),
                 path,
-                anatomy=anatomy(subject) or backdrop(found, run),
+                anatomy=background_of(subject.measured, anatomy(subject)),
                 overwrite=overwrite,
                 progress=progress,
                 **options,
@@ -133,7 +133,9 @@ class ExportTab(Panel):
                 fingerprints=subject.fingerprints if extras.fingerprints else None,
                 connectivity_maps=maps,
             )
-            files = export(found, prefix, anatomy=background, overwrite=overwrite, progress=progress)
+            files = export(
+                found, prefix, anatomy=background, overwrite=overwrite, progress=progress
+            )
             message = f"Wrote {prefix.name}_report.html, and {len(files) - 1} files beside it."
             return Outcome(subject, message)
 

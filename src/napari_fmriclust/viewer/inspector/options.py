@@ -20,9 +20,13 @@ class OptionsTab(Panel):
         )
         self._mask_link = SharedBoxes(self.choices, {"mask": self.mask})
         note = text_label()
-        note.value = "The cleaning below is for atlases. A result keeps that which it was made with."
+        note.value = "This cleaning is for atlases: a result keeps its own."
         self.extend(
-            [packed(runs.more, runs.confounds, self.mask), note, packed(*self.form.widgets.values())]
+            [
+                packed(runs.more, runs.confounds, self.mask),
+                note,
+                packed(*self.form.widgets.values()),
+            ]
         )
         self.native.layout().addStretch()
         for widget in self.form.widgets.values():

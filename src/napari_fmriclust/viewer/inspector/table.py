@@ -128,8 +128,9 @@ class ClusterTable(QTableView):
         self._model, self.rows = model, ClusterRows()
         self._following = False  # the model, and not the user
         self._sorted_by = "#"
-        self._header, side = self.horizontalHeader(), self.verticalHeader()
-        assert self._header and side
+        header, side = self.horizontalHeader(), self.verticalHeader()
+        assert header is not None and side is not None
+        self._header = header
         self.setModel(self.rows)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
@@ -200,7 +201,9 @@ class ClusterTable(QTableView):
         for cell in cells:
             selection.select(cell, cell)
         self._following = True
-        selecting.select(selection, Selecting.SelectionFlag.ClearAndSelect | Selecting.SelectionFlag.Rows)
+        selecting.select(
+            selection, Selecting.SelectionFlag.ClearAndSelect | Selecting.SelectionFlag.Rows
+        )
         self._following = False
         if cells:
             self._set_current(cells[-1])

@@ -43,7 +43,7 @@ class InspectorWidget(Container):
         self.table, self.editing = ClusterTable(self.model), EditBar(controller)
         self.signal, self.atlas = SignalTab(controller), AtlasTab(controller)
         self.quality, self.counting = QualityTab(controller), CountTab(controller)
-        self.exporting, self.options = ExportTab(controller), OptionsTab(controller, self.runs)
+        self.exporting, self.choosing = ExportTab(controller), OptionsTab(controller, self.runs)
         self._lay_out()
 
         self.jobs.run_button.clicked.connect(controller.inspect)
@@ -70,7 +70,7 @@ class InspectorWidget(Container):
             ("Quality", self.quality.native),
             ("How many", self.counting.native),
             ("Export", self.exporting.native),
-            ("Options", scrolling(self.options)),
+            ("Options", scrolling(self.choosing)),
         ):
             self.tabs.addTab(page, title)
         self._boxes = packed(self.map, self.runs.run, self.runs.time_axis)
