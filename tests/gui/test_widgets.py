@@ -62,7 +62,7 @@ def test_sample_and_demo(viewer, qtbot):
     qtbot.waitUntil(lambda: not widget.jobs.busy, timeout=120_000)
     assert [layer.name for layer in viewer.layers if layer.visible] == [
         "MNI152 template",
-        "simulated run_grey matter_modularity-7_dseg",
+        "grey matter_simulated run_modularity-7_dseg",
     ]
     assert "simulated run" in viewer.layers
 

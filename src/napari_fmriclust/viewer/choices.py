@@ -51,10 +51,10 @@ class Chosen:
         if self.mask is None:
             return ""
         if not self.mask_labels:
-            return self.mask.name.removesuffix("_dseg")
+            return self.mask.name
         names, labels = self.mask.label_names, self.mask_labels
-        shown = [names.get(label) or f"label-{label}" for label in labels[:2]]
-        return "+".join([*shown, f"{len(labels) - 2}more"] if labels[2:] else shown)
+        shown = [names.get(label) or f"label {label}" for label in labels[:2]]
+        return "+".join([*shown, f"{len(labels) - 2} more"] if labels[2:] else shown)
 
     def vouch(self) -> None:
         self.vouched.update(run.layer_id for run in self.runs)

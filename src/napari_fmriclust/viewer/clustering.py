@@ -44,14 +44,20 @@ def scrolling(widget: Widget) -> QScrollArea:
     return area
 
 
+def filling(widget: Widget, least_height: int) -> QScrollArea:
+    """Takes its share of the height that the dock has left."""
+    area = scrolling(widget)
+    area.setMinimumHeight(least_height)
+    area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
+    return area
+
+
 class Fold(QToolButton):
-    """Shows and hides an area, which takes all the height that the dock has left."""
+    """Shows and hides an area."""
 
     def __init__(self, area: QScrollArea) -> None:
         super().__init__()
         self.area = area
-        area.setMinimumHeight(90)
-        area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.setCheckable(True)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.setStyleSheet("QToolButton { background: transparent; border: none; }")
@@ -87,6 +93,7 @@ class ClusteringWidget(Container):
         self.save_button = PushButton(
             text="Save settings…", tooltip="For --settings, and for a batch."
         )
+        self._last_run = self.choices.run
         self._lay_out()
         self._build_form()
         self.method.changed.connect(self._build_form)
@@ -121,10 +128,13 @@ class ClusteringWidget(Container):
         for box in self.basics, files, folded, self.settings_box:
             box.margins = (0, 0, 4, 0)
         self.extend([self.of_the_run, self.jobs])
-        self.fold, layout = Fold(scrolling(folded)), self.native.layout()
+        self.fold, layout = Fold(filling(folded, least_height=90)), self.native.layout()
         layout.insertWidget(1, self.fold)
-        layout.insertWidget(2, self.fold.area, 10_000)
-        layout.addStretch(1)
+        layout.insertWidget(2, self.fold.area, 5)
+        # A long summary scrolls, and leaves the height to the options.
+        self.jobs.remove(self.jobs.status)
+        self.jobs.status.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(filling(self.jobs.status, least_height=50), 1)
         self.native.setMinimumWidth(330)
 
     def _build_form(self) -> None:
@@ -150,6 +160,8 @@ class ClusteringWidget(Container):
 
     def _on_choices(self) -> None:
         restored = self.choices.restored
+        if self.choices.run not in (self._last_run, None) and not self.jobs.busy:
+            self._last_run, self.jobs.status.value = self.choices.run, ""  # it was another's
         self.form.show(self.choices.cleaning)
         self.saved_confounds.value = self.choices.restored_confounds
         self.saved_confounds.visible = bool(restored and restored.record.confounds_files)

@@ -64,3 +64,11 @@ def contrast_of(values: np.ndarray) -> tuple[float, float]:
     # Headroom keeps white matter grey enough for labels to stand out on it.
     low, high = min(float(low), 0.0), 1.2 * high
     return low, float(high) if high > low else low + 1
+
+
+def cortex_contrast_of(values: np.ndarray) -> tuple[float, float]:
+    """The cortex has no air around it, and must not be as black as the canvas."""
+    sample = values[np.isfinite(values) & (values != 0)].astype(np.float32)
+    low, high = np.percentile(sample, [2, 98]).tolist() if sample.size else (0, 1)
+    margin = (high - low) / 4 or 1
+    return low - margin, high + margin / 4

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from pathlib import Path
+from typing import TypeGuard
 
 from napari import Viewer
 from napari.layers import Layer
@@ -19,13 +20,12 @@ from .origin import origin_of
 _BYTES_PER_STEP = 8_000_000
 
 
-def open_at_first_frame(layer: Layer, image: BrainImage, viewer: Viewer | None) -> None:
-    """Reaching the last frame tests a file, and indexes a compressed one for quick scrolling."""
-    if not (
-        viewer and isinstance(image, FileVolume) and image.n_frames > 1 and _seems_whole(image)
-    ):
-        image.frame(image.n_frames - 1)
-        return
+def opens_at_first_frame(image: BrainImage) -> TypeGuard[FileVolume]:
+    return isinstance(image, FileVolume) and image.n_frames > 1 and _seems_whole(image)
+
+
+def show_first_frame(layer: Layer, image: FileVolume, viewer: Viewer) -> None:
+    """Once napari has added the layer. The rest is then indexed, for quick scrolling."""
     events = viewer.layers.events
 
     def show(event: Event) -> None:

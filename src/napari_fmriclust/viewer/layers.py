@@ -5,6 +5,7 @@ Each maker gives a list, whose last layer is the main one. CIFTI's subcortex com
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,7 +24,7 @@ from ..io.labels import looks_like_labels, read_labels
 from ..io.volume import Volume
 from ..results.parcellation import Parcellation
 from ..results.storage import from_volume
-from .colormaps import SHARES, contrast_of, label_colormap
+from .colormaps import SHARES, contrast_of, cortex_contrast_of, label_colormap
 from .cortex import drawing_of, redraw
 from .origin import KEY, Origin, Placement, amend, layers_of
 from .surface_placement import SurfacePlacement
@@ -31,6 +32,8 @@ from .upright import FrameArray, UprightArray
 from .volume_placement import VolumePlacement
 
 _AXES = ("z", "y", "x")
+# The parts of a BIDS name that tell runs apart, and masks.
+_SCAN, _REGION = ("sub", "ses", "task", "run"), ("atlas", "seg", "label", "desc")
 
 
 def placement_in_world(geometry: Geometry) -> Placement:
@@ -49,13 +52,12 @@ def image_layers(image: BrainImage, name: str) -> list[Layer]:
     if image.n_frames == 1 and looks_like_labels(image, first):
         parcellation = from_volume(image, read_labels(image))
         return map_layers(parcellation, placement_in_world(parcellation.geometry), name, image)
-    limits = contrast_of(first)
     if data:
         origin = Origin(placement=VolumePlacement(data.volume.geometry, data.grid), image=image)
-        return [_image_layer(data, origin, name, contrast_limits=limits)]
+        return [_image_layer(data, origin, name, contrast_limits=contrast_of(first))]
     values = first if image.n_frames == 1 else None
     origin = Origin(placement=placement_in_world(image.geometry), image=image, values=values)
-    return _surface_layers(origin, name, "gray", limits)
+    return _surface_layers(origin, name, "gray", cortex_contrast_of(first))
 
 
 def map_layers(
@@ -92,19 +94,21 @@ def overlay_layers(
 def result_layers(
     result: Parcellation, placement: Placement, method: str, region: str = ""
 ) -> list[Layer]:
-    """The map, named after its run and region, above any hidden layer of its agreement."""
-    run = _short_name(result.record.runs[0].name) if result.record.runs else ""
-    name = "_".join(filter(None, [run, region, f"{method}-{len(result.numbers)}"]))
+    """The map, named after its region and run, above any hidden layer of its agreement."""
+    run = _short_name(result.record.runs[0].name, _SCAN) if result.record.runs else ""
+    name = "_".join(
+        filter(None, [_short_name(region, _REGION), run, f"{method}-{len(result.numbers)}"])
+    )
     layers = map_layers(result, placement, f"{name}_dseg")
     if (shares := result.agreement_values) is None:
         return layers
     return [*overlay_layers(shares, placement, f"{name}_agreement", visible=False), *layers]
 
 
-def _short_name(run: str) -> str:
-    named = entities(run)
-    scan = [f"{key}-{named[key]}" for key in ("sub", "ses", "task", "run") if key in named]
-    return "_".join(scan) or stem(run).removesuffix("_bold")
+def _short_name(name: str, keys: tuple[str, ...]) -> str:
+    named = entities(name)
+    telling = "_".join(f"{key}-{named[key]}" for key in keys if key in named)
+    return telling or re.sub(r"_space-[^_]+|_(bold|dseg)$", "", stem(name))
 
 
 def _image_layer(data: np.ndarray | FrameArray, origin: Origin, name: str, **look: Any) -> Image:
@@ -150,9 +154,8 @@ def _surface_layers(
         contrast_limits=limits,
         metadata={KEY: origin},
         blending="opaque",
-        shading="none" if drawing.colors is not None else "smooth",
+        shading="none",
         units=("mm",) * 3,
-        axis_labels=_AXES,
     )
     amend(layer, subcortex=_subcortex_layer(origin, layer))
     follow_controls(layer)

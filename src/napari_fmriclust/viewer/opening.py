@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,18 @@ from napari.layers import Layer, Surface
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import QTimer
 
+from ..errors import Cancelled
 from ..io.bids import stem
+from ..io.image import BrainImage
 from ..io.reading import open_image
-from .compressed import open_at_first_frame
+from .compressed import opens_at_first_frame, show_first_frame
 from .layers import image_layers
 from .meshes import is_mesh_file, mesh_layers
 from .origin import origin_of, surface_placement
 from .session import Session, session_of
 from .showing import add_template
 from .sources import HOW_TO_GIVE_MESHES
+from .waiting import wait_for
 
 Paths = str | os.PathLike[str] | Sequence[str]
 LayerData = tuple[Any, dict[str, Any], str]
@@ -37,7 +41,8 @@ def read(path: Paths) -> list[LayerData | Layer] | list[tuple[None]]:
     layers: list[Layer] = []
     for each in _listed(path):
         if not _came_with_partner(each, [*(viewer.layers if viewer else []), *layers]):
-            layers += _open(each, viewer)
+            with suppress(Cancelled):
+                layers += _open(each, viewer)
     if not layers:
         return [_NOTHING]
     welcome(viewer)
@@ -50,7 +55,7 @@ def layer_data(layer: Layer) -> LayerData:
     data, options, kind = layer.as_layer_data_tuple()
     if isinstance(layer, Surface):  # it is made with three axes, and gains that of time
         kept = ("name", "metadata", "contrast_limits", "blending", "shading")
-        options = {key: options[key] for key in kept} | {"units": layer.units[-3:]}
+        options = {key: options[key] for key in kept}
     return data, options, kind
 
 
@@ -62,10 +67,17 @@ def welcome(viewer: napari.Viewer | None) -> None:
 
 def _open(path: Path, viewer: napari.Viewer | None) -> list[Layer]:
     if is_mesh_file(path):
-        return mesh_layers(path)
-    image = open_image(path)
-    layers = image_layers(image, stem(image.name))
-    open_at_first_frame(layers[-1], image, viewer)
+        return wait_for(lambda: mesh_layers(path), f"Opening {path.name}")
+
+    def work() -> tuple[BrainImage, list[Layer]]:
+        image = open_image(path)
+        if not (viewer and opens_at_first_frame(image)):
+            image.frame(image.n_frames - 1)  # tests the file, and indexes a compressed one
+        return image, image_layers(image, stem(image.name))
+
+    image, layers = wait_for(work, f"Opening {path.name}")
+    if viewer and opens_at_first_frame(image):
+        show_first_frame(layers[-1], image, viewer)
     for note in image.notes:
         show_warning(note)
     return layers

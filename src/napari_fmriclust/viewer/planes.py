@@ -51,7 +51,7 @@ class Plane(QWidget):
         self._up, self._across = (axis for axis in (-3, -2, -1) if axis != through)
         self._pictures: list[Picture] = []
         self._box, self._side_mm, self._oriented = QRectF(), 1.0, True
-        self.setMinimumSize(90, 130)
+        self.setMinimumSize(90, 170)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setCursor(Qt.CursorShape.CrossCursor)
 

@@ -51,7 +51,8 @@ class RegionPicker(SharedBoxes):
         )
         self.list.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.list.native.setUniformItemSizes(True)
-        self.list.max_height, self.search.min_width = 84, 60
+        self.list.native.setFixedHeight(84)
+        self.search.min_width = 60
         row = Container(widgets=[self.search, self.pick_button], layout="horizontal", labels=False)
         self.labels = Container(widgets=[row, self.list], labels=False, label="Region")
         self.labels.margins = row.margins = (0, 0, 0, 0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import napari
 
 from ..io.reading import ImageLike, open_image
@@ -12,21 +14,27 @@ from .clustering import ClusteringWidget
 from .layers import image_layers
 from .opening import LayerData, layer_data, welcome
 from .showing import TEMPLATE
+from .waiting import wait_for
 
 
 def simulated_run() -> list[LayerData]:
-    sample = simulate()
-    layers = [
-        _named(mni_template(), TEMPLATE),
-        _named(sample.mask, "grey matter", visible=False),
-        _named(sample.bold, "simulated run"),
-    ]
-    welcome(napari.current_viewer())
-    return layers
+    def work() -> list[LayerData]:
+        sample = simulate()
+        return [
+            _named(mni_template(), TEMPLATE),
+            _named(sample.mask, "grey matter", visible=False),
+            _named(sample.bold, "simulated run"),
+        ]
+
+    return _simulated(work)
 
 
 def simulated_surface_run() -> list[LayerData]:
-    layers = [_named(simulate_surface().bold, "simulated cortex")]
+    return _simulated(lambda: [_named(simulate_surface().bold, "simulated cortex")])
+
+
+def _simulated(work: Callable[[], list[LayerData]]) -> list[LayerData]:
+    layers = wait_for(work, "Simulating a run", can_cancel=False)
     welcome(napari.current_viewer())
     return layers
 

@@ -21,6 +21,7 @@ from ..results.parcellation import Parcellation
 from ..results.storage import is_result
 from .origin import KEY, is_map, layers_of, origin_of
 from .sources import source_of
+from .waiting import wait_for
 
 
 def write_labels(path: str, data: np.ndarray, attributes: dict[str, Any]) -> list[str]:
@@ -44,12 +45,16 @@ def _write(target: Path, layer: Layer) -> list[str]:
     try:
         if layer.ndim not in (3, 4) or getattr(layer, "rgb", False):
             raise InputError(f"{layer.name} is not a 3D or 4D brain image.")
-        if is_map(layer):
-            inputs = [each.image for each in origins if each.image and not each.parcellation]
-            written = _save_map(source_of(layer).parcellation(), target, _paths(inputs))
-        else:
+        source, labels = source_of(layer), is_map(layer)
+
+        def work() -> list[Path]:
+            if labels:
+                inputs = [each.image for each in origins if each.image and not each.parcellation]
+                return _save_map(source.parcellation(), target, _paths(inputs))
             inputs = [each.image for each in origins if each.image]
-            written = _save_values(source_of(layer).image(), target, _paths(inputs))
+            return _save_values(source.image(), target, _paths(inputs))
+
+        written = wait_for(work, f"Saving {target.name}", can_cancel=False)
     except InputError as error:
         # napari takes a ValueError to mean that there is no writer, and drops its message.
         raise OSError(str(error)) from None

@@ -84,8 +84,9 @@ class Surfaces:
         subcortex = layer.metadata[KEY].subcortex
         if any(each.metadata[KEY].subcortex is subcortex for each in others):
             amend(layer, subcortex=None)  # a duplicate must not edit the original's
-        if layer.ndim == 4:
-            layer.axis_labels = ("frame", *layer.axis_labels[1:])
+        # A layer that gains a time axis forgets these.
+        layer.axis_labels = ("frame", "z", "y", "x")[-layer.ndim :]
+        layer.units = ("pixel", "mm", "mm", "mm")[-layer.ndim :]
         follow_controls(layer)
         layer.events.visible.connect(self._on_visible)
         self._show_alone(layer)

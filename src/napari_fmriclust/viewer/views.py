@@ -9,7 +9,7 @@ from pathlib import Path
 from napari import Viewer
 from napari.utils.events import Event
 from napari.utils.notifications import show_error
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import (
     QComboBox,
@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLineEdit,
+    QMainWindow,
     QPushButton,
     QVBoxLayout,
     QWidget,
@@ -30,6 +31,7 @@ from .session import session_of
 from .surfaces import VIEWS
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
+_TALLEST = 10_000
 # The events of a layer after which it looks different.
 _LOOKS = {
     *("visible", "opacity", "data", "set_data", "paint", "labels_update"),
@@ -81,6 +83,10 @@ class ViewsWidget(QWidget):
         self._refresh()
 
     def showEvent(self, event: QShowEvent | None) -> None:
+        # The docks at the sides keep their height, which the layer list and the widgets need.
+        if isinstance(window := self.window(), QMainWindow):
+            window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+            window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         self._schedule()
 
     def _on_layers(self, event: Event) -> None:
@@ -98,6 +104,7 @@ class ViewsWidget(QWidget):
         self.mesh.setCurrentIndex(0 if surfaces.pose.inflated else 1)
         for row in self._volume_rows:
             row.setVisible(bool(volumes))
+        self.setMaximumHeight(_TALLEST if volumes else self.minimumSizeHint().height() + 30)
         for plane in self.planes:
             plane.cut(volumes)
         if volumes:
