@@ -1,7 +1,8 @@
 import napari
+import numpy as np
 import pytest
 from helpers import save
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QPushButton
 
 
@@ -46,5 +47,36 @@ def press(qtbot):
         if wait:
             qtbot.waitUntil(lambda: not widget.jobs.busy, timeout=120_000)
         return widget.jobs.status.value
+
+    return click
+
+
+@pytest.fixture
+def views(viewer, qtbot):
+    """The Brain views, which open with the first image."""
+
+    def find():
+        name = "Brain views (napari-fmriclust)"
+        qtbot.waitUntil(lambda: name in viewer.window.dock_widgets)
+        qtbot.wait(400)
+        return viewer.window.dock_widgets[name]
+
+    return find
+
+
+@pytest.fixture
+def click_canvas(viewer, qtbot):
+    """Click with the mouse where a point of the world, as (z, y, x), is drawn."""
+
+    def click(point):
+        camera, canvas = viewer.scene.camera, viewer.window._qt_viewer.canvas.native
+        offset = np.subtract(point, camera.center) * camera.zoom
+        up, right = np.array([0, 1, 0]), np.array([0, 0, 1])
+        if viewer.dims.ndisplay == 3:
+            up = np.array(camera.up_direction)
+            right = np.cross(camera.view_direction[::-1], up[::-1])[::-1]
+        pixel = canvas.rect().center() + QPoint(round(offset @ right), round(-offset @ up))
+        qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=pixel)
+        qtbot.wait(50)
 
     return click

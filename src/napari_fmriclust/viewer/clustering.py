@@ -100,6 +100,7 @@ class ClusteringWidget(Container):
         self.jobs.run_button.clicked.connect(lambda: self.jobs.attempt(self._start))
         self.load_button.clicked.connect(lambda: self.jobs.attempt(self._load_settings))
         self.save_button.clicked.connect(lambda: self.jobs.attempt(self._save_settings))
+        self.region.names_button.clicked.connect(lambda: self.jobs.attempt(self.region.load_names))
         self.saved_confounds.changed.connect(lambda use: self.choices.set(restored_confounds=use))
         self.choices.changed.connect(self._on_choices)
         self.viewer.layers.events.inserted.connect(self._on_opened)

@@ -155,8 +155,8 @@ def _surface_layers(
         metadata={KEY: origin},
         blending="opaque",
         shading="none",
-        units=("mm",) * 3,
     )
+    name_axes(layer)
     amend(layer, subcortex=_subcortex_layer(origin, layer))
     follow_controls(layer)
     return layers_of(layer)
@@ -183,6 +183,12 @@ def _subcortex_layer(origin: Origin, cortex: Surface) -> Layer | None:
         )
     look = {"colormap": cortex.colormap, "contrast_limits": cortex.contrast_limits}
     return _image_layer(data, own, name, **look)
+
+
+def name_axes(layer: Surface) -> None:
+    """After it is made, as a layer that gains a time axis forgets these."""
+    layer.axis_labels = ("frame", *_AXES)[-layer.ndim :]
+    layer.units = ("pixel", "mm", "mm", "mm")[-layer.ndim :]
 
 
 def follow_controls(layer: Surface) -> None:

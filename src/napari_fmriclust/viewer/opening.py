@@ -94,27 +94,31 @@ def _came_with_partner(path: Path, layers: list[Layer]) -> bool:
     return False
 
 
-def _after_opening(session: Session, before: list[Layer]) -> Iterator[None]:
+def _after_opening(session: Session, before: list[Layer]) -> Iterator[object]:
     viewer = session.viewer
-    for layer in [layer for layer in viewer.layers if layer not in before]:
+    opened = [layer for layer in viewer.layers if layer not in before]
+    for layer in opened:
         yield from add_template(viewer, layer)
         if (placement := surface_placement(layer)) and not placement.has_meshes:
             show_warning(f"{layer.name} has no meshes to be drawn on; {HOW_TO_GIVE_MESHES}")
-    if viewer.layers and not session.views_were_opened:
+    if first := bool(opened) and not session.views_were_opened:
         session.views_were_opened = True
         viewer.window.add_plugin_dock_widget("napari-fmriclust", "Brain views")
-        yield
-        viewer.fit_to_view(layers=[each for each in viewer.layers if each.visible] or None)
+    yield from range(3)  # while the views take their height from the canvas
+    if first and viewer.dims.ndisplay == 2:
+        viewer.fit_to_view()
+    if any(map(surface_placement, opened)):
+        session.surfaces.fit()
 
 
-def _in_turn(steps: Iterator[None]) -> None:
+def _in_turn(steps: Iterator[object]) -> None:
     """Take each step once the window has drawn the last."""
 
     def step() -> None:
         for _ in steps:
             return _in_turn(steps)
 
-    QTimer.singleShot(15, step)
+    QTimer.singleShot(30, step)
 
 
 def _listed(path: Paths) -> list[Path]:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from magicgui.widgets import Container, LineEdit, PushButton, Select, SpinBox
 from napari.layers import Labels, Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QAbstractItemView
+from qtpy.QtWidgets import QAbstractItemView, QFileDialog
 
+from ..results.storage import with_names
 from .origin import KEY, is_map, is_mask, surface_placement
 from .painting import BRUSH_MM, add_blank_region, dab, is_painted
 from .pickers import SharedBoxes, named_layers, narrow_box
 from .picking import Click
 from .session import Session
 from .sources import known_time_axis, label_names, source_of
+from .updating import set_map
+from .waiting import wait_for
 
 _PAINT = "paint a region…"
 # Looking through more voxels than this for labels would hold the window up.
@@ -39,11 +44,14 @@ class RegionPicker(SharedBoxes):
             self._targets,
         )
         self.search = LineEdit(tooltip="Show only the labels with this in their name.")
-        self.search.native.setPlaceholderText("Find by name")
+        self.search.native.setPlaceholderText("Find…")
         self.pick_button = PushButton(
             text="Click", tooltip="While this is down, a click on the brain adds or drops a label."
         )
         self.pick_button.native.setCheckable(True)
+        self.names_button = PushButton(
+            text="Names…", tooltip="Name the labels from a TSV, a lookup table or FSL's XML."
+        )
         self._names: dict[int, str] = {}
         self.list = Select(
             choices=lambda _: [(f"{at}  {name}", at) for at, name in self._names.items()],
@@ -52,9 +60,14 @@ class RegionPicker(SharedBoxes):
         self.list.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.list.native.setUniformItemSizes(True)
         self.list.native.setFixedHeight(84)
-        self.search.min_width = 60
-        row = Container(widgets=[self.search, self.pick_button], layout="horizontal", labels=False)
+        self.search.min_width = 50
+        row = Container(
+            widgets=[self.search, self.pick_button, self.names_button],
+            layout="horizontal",
+            labels=False,
+        )
         self.labels = Container(widgets=[row, self.list], labels=False, label="Region")
+        row.native.layout().setSpacing(2)
         self.labels.margins = row.margins = (0, 0, 0, 0)
         self.brush = SpinBox(
             value=BRUSH_MM,
@@ -144,6 +157,16 @@ class RegionPicker(SharedBoxes):
 
     def _on_list(self) -> None:
         self.choices.set(mask_labels=tuple(sorted(self.list.value)))
+
+    def load_names(self) -> None:
+        path = QFileDialog.getOpenFileName(self.mask.native, "The names of the mask's labels")[0]
+        if path and (mask := self.choices.mask) is not None:
+            source = source_of(mask)
+            named = wait_for(
+                lambda: with_names(source.parcellation(), Path(path)), "Naming", can_cancel=False
+            )
+            set_map(mask, named, undoable=False)
+            self._list_labels()
 
     def _show_mask(self) -> None:
         if self.choices.mask is not None and self.pick_button.native.isChecked():

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 
+import numpy as np
 from napari import Viewer
 from napari.layers import Surface
 from napari.utils.events import Event
@@ -13,7 +14,7 @@ from psygnal import Signal
 
 from ..geometry.greyordinates import Anatomy, Side
 from .cortex import redraw
-from .layers import follow_controls
+from .layers import follow_controls, name_axes
 from .origin import KEY, amend, layers_of, surface_placement
 from .surface_placement import Pose, SurfacePlacement, has_mesh
 
@@ -48,7 +49,7 @@ class Surfaces:
         dims = self._viewer.dims
         dims.order, dims.ndisplay = tuple(range(dims.ndim)), 3
         self._viewer.scene.camera.set_view_direction(direction, up)
-        self._fit()
+        self.fit()
         self.changed.emit()
 
     def set_pose(self, pose: Pose) -> None:
@@ -56,7 +57,7 @@ class Surfaces:
             self.pose = pose
             for layer in self.placements:
                 self._take_pose(layer)
-            self._fit()
+            self.fit()
             self.changed.emit()
 
     def give_meshes(self, layer: Surface, anatomies: Anatomies) -> None:
@@ -72,7 +73,7 @@ class Surfaces:
         parcellation = origin.parcellation and replace(origin.parcellation, geometry=geometry)
         amend(layer, placement=SurfacePlacement(geometry), image=image, parcellation=parcellation)
         redraw(layer)
-        self._fit()
+        self.fit()
         self.changed.emit()
 
     def _on_inserted(self, event: Event) -> None:
@@ -84,9 +85,7 @@ class Surfaces:
         subcortex = layer.metadata[KEY].subcortex
         if any(each.metadata[KEY].subcortex is subcortex for each in others):
             amend(layer, subcortex=None)  # a duplicate must not edit the original's
-        # A layer that gains a time axis forgets these.
-        layer.axis_labels = ("frame", "z", "y", "x")[-layer.ndim :]
-        layer.units = ("pixel", "mm", "mm", "mm")[-layer.ndim :]
+        name_axes(layer)
         follow_controls(layer)
         layer.events.visible.connect(self._on_visible)
         self._show_alone(layer)
@@ -138,8 +137,15 @@ class Surfaces:
                 self.give_meshes(layer, {key: known[key] for key in lacking})
                 layer.visible = True
 
-    def _fit(self) -> None:
+    def fit(self) -> None:
+        """napari's own fit fails on layers with fewer axes than the viewer."""
+        viewer, camera = self._viewer, self._viewer.scene.camera
         shown = [part for layer in self.placements if layer.visible for part in layers_of(layer)]
-        shown = [layer for layer in shown if layer in self._viewer.layers]
-        if shown and self._viewer.dims.ndisplay == 3:
-            self._viewer.fit_to_view(layers=shown, margin=0.08)
+        if not shown or viewer.dims.ndisplay == 2:
+            return
+        corners = np.vstack([layer.extent.world[:, -3:] for layer in shown])
+        size, up = np.ptp(corners, axis=0), camera.up_direction
+        seen = np.abs([up, np.cross(up, camera.view_direction)]) @ size
+        camera.center = tuple(corners.min(axis=0) + size / 2)
+        if seen.all():
+            camera.zoom = 0.94 * np.min(viewer.canvas.viewbox_size(viewer.layers) / seen)

@@ -31,7 +31,7 @@ from .session import session_of
 from .surfaces import VIEWS
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
-_TALLEST = 10_000
+_LOWEST, _TALLEST = 72, 10_000
 # The events of a layer after which it looks different.
 _LOOKS = {
     *("visible", "opacity", "data", "set_data", "paint", "labels_update"),
@@ -64,6 +64,7 @@ class ViewsWidget(QWidget):
         layout.setSpacing(2)
         for row in self._empty, self._cortex_row, *self._volume_rows:
             layout.addWidget(row, int(row is self._volume_rows[0]))
+            row.hide()
 
         # Many events come together, and the main view draws first.
         self._timer = QTimer(self)
@@ -80,14 +81,13 @@ class ViewsWidget(QWidget):
         viewer.dims.events.point.connect(self._schedule)
         viewer.layers.events.connect(self._on_layers)
         session.surfaces.changed.connect(self._schedule)
-        self._refresh()
 
     def showEvent(self, event: QShowEvent | None) -> None:
         # The docks at the sides keep their height, which the layer list and the widgets need.
         if isinstance(window := self.window(), QMainWindow):
             window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
             window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        self._schedule()
+        self._timer.start(0)
 
     def _on_layers(self, event: Event) -> None:
         if event.type in _LOOKS:
@@ -100,11 +100,12 @@ class ViewsWidget(QWidget):
     def _refresh(self) -> None:
         volumes, surfaces = volumes_shown(self.viewer), self._session.surfaces
         self._empty.setVisible(not (volumes or surfaces.placements))
+        self._cortex_row.setMinimumHeight(0 if volumes else _LOWEST)  # for the dock's own buttons
         self._cortex_row.setVisible(bool(surfaces.placements))
         self.mesh.setCurrentIndex(0 if surfaces.pose.inflated else 1)
         for row in self._volume_rows:
             row.setVisible(bool(volumes))
-        self.setMaximumHeight(_TALLEST if volumes else self.minimumSizeHint().height() + 30)
+        self.setMaximumHeight(_TALLEST if volumes else _LOWEST)
         for plane in self.planes:
             plane.cut(volumes)
         if volumes:

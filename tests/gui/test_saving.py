@@ -1,0 +1,45 @@
+import nibabel as nib
+import numpy as np
+import pytest
+from helpers import blocks, image, oblique, reoriented, save, values
+
+from napari_fmriclust import load
+
+PLUGIN = "napari-fmriclust"
+
+
+def test_the_users_own_files_beside_a_map_are_never_replaced(viewer, drop, dock, press, tmp_path):
+    drop(blocks()[0], "bold.nii.gz")
+    widget = dock()
+    widget.mask.value = drop(image(np.uint8(blocks()[1] < 3)), "grey_mask.nii.gz")
+    press(widget, "Run")
+    for name in "m_mask.nii.gz", "m.tsv", "m.json":
+        own = tmp_path / name
+        if name.endswith(".gz"):
+            save(image(np.uint8(blocks()[1] == 1)), own)
+        else:
+            own.write_text("{}")
+        content = own.read_bytes()
+        with pytest.raises(OSError, match=name):
+            viewer.layers[-1].save(str(tmp_path / "m.nii.gz"), plugin=PLUGIN)
+        assert own.read_bytes() == content and not (tmp_path / "m.nii.gz").exists()
+        own.unlink()
+
+    viewer.layers[-1].save(str(tmp_path / "m.nii.gz"), plugin=PLUGIN)
+    content = save(image(np.uint8(blocks()[1] == 1)), tmp_path / "m_mask.nii.gz").read_bytes()
+    with pytest.raises(OSError, match=r"m_mask\.nii\.gz"):
+        viewer.layers[-1].save(str(tmp_path / "m.nii.gz"), plugin=PLUGIN)
+    assert (tmp_path / "m_mask.nii.gz").read_bytes() == content
+
+
+def test_an_overlay_is_saved_on_its_runs_own_grid(viewer, drop, dock, press, tmp_path):
+    bold = reoriented(blocks(noise=6, affine=oblique())[0], "PIL")
+    drop(bold, "bold.nii.gz")
+    press(dock("Consensus clustering"), "Run")
+    path = viewer.layers[-1].save(str(tmp_path / "map.nii.gz"), plugin=PLUGIN)[0]
+    for plugin in PLUGIN, None:
+        [written] = viewer.layers[-2].save(str(tmp_path / f"{plugin}.nii.gz"), plugin=plugin)
+        np.testing.assert_allclose(nib.load(written).affine, bold.affine, atol=1e-5)
+        np.testing.assert_allclose(values(written), load(path).agreement, atol=1e-6)
+    with pytest.raises(OSError, match="is an input"):
+        viewer.layers[-2].save(str(tmp_path / "bold.nii.gz"), plugin=PLUGIN)

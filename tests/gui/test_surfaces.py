@@ -1,0 +1,93 @@
+import nibabel as nib
+import numpy as np
+import pytest
+from helpers import ari
+from napari.layers import Image, Labels, Surface
+from qtpy.QtCore import Qt
+from surface_helpers import VERTICES, cifti_run, gifti_run, series_of, stripes, write_meshes
+
+from napari_fmriclust import cluster, load
+from napari_fmriclust.viewer.sources import source_of
+
+PLUGIN = "napari-fmriclust"
+
+
+def run_three(widget, press):
+    widget.form.widgets["n_clusters"].value = 3
+    assert press(widget, "Run").startswith("3 clusters")
+
+
+def test_a_gifti_pair_scrolls_and_every_widget_clusters_it(viewer, dock, press, tmp_path):
+    paths, truth = gifti_run(tmp_path)
+    write_meshes(tmp_path)
+    [run] = viewer.open(paths, plugin=PLUGIN)
+    assert isinstance(run, Surface) and viewer.dims.nsteps[0] == 80
+    np.testing.assert_array_equal(run.vertex_values[17], series_of(truth)[17])
+    for name in "Modularity", "DMoN", "Consensus":
+        run_three(dock(f"{name} clustering"), press)
+        assert [layer for layer in viewer.layers if layer.visible] == [viewer.layers[-1]]
+        viewer.layers[-1].save(str(tmp_path / f"{name}.label.gii"), plugin=PLUGIN)
+        saved = load(tmp_path / f"{name}_hemi-R.label.gii")
+        np.testing.assert_array_equal(
+            saved.labels, cluster(paths, name.lower(), n_clusters=3).labels
+        )
+        assert ari(truth, saved.labels) > 0.95
+    assert viewer.layers.units is not None
+
+    labels = viewer.layers[-1].vertex_values[viewer.layers[-1].faces]
+    assert not np.ptp(labels, axis=1).any(), "no triangle blends two labels"
+    viewer.layers[-2].save(str(tmp_path / "agreement.shape.gii"), plugin=PLUGIN)
+    shares = nib.load(tmp_path / "agreement_hemi-L.shape.gii").agg_data()
+    np.testing.assert_allclose(shares, saved.agreement[:VERTICES])
+
+
+def test_cifti_has_its_subcortex_as_a_volume_and_waits_for_meshes(viewer, dock, press, tmp_path):
+    path, truth = cifti_run(tmp_path / "run" / "bold.dtseries.nii")
+    subcortex, cortex = viewer.open(path, plugin=PLUGIN)
+    assert (type(subcortex), type(cortex)) == (Image, Surface)
+    right_thalamus = np.rint(subcortex.world_to_data((5, 0, 0, 7))).astype(int)
+    assert subcortex.data[tuple(right_thalamus)] == series_of(truth)[5, -128]
+    widget = dock()
+    assert "midthickness.surf.gii files onto napari" in press(widget, "Run")
+    viewer.open(write_meshes(tmp_path / "elsewhere" / "deep"), plugin=PLUGIN)
+    run_three(widget, press)
+
+    voxels = viewer.layers[-2]
+    assert isinstance(voxels, Labels)
+    voxels.data[tuple(np.rint(voxels.world_to_data((0, 0, 7))).astype(int))] = 9
+    voxels.save(str(tmp_path / "map.dlabel.nii"), plugin=PLUGIN)
+    saved = nib.load(tmp_path / "map.dlabel.nii").get_fdata()[0]
+    assert np.flatnonzero(saved == 9).tolist() == [len(truth) - 128]
+    assert ari(truth * (saved != 9), saved) == 1
+
+
+def test_freesurfers_overlays_open(viewer, dock, press, tmp_path):
+    write_meshes(tmp_path)
+    halves = np.hsplit(series_of(np.tile(stripes(), 2)), 2)
+    for side, half in zip(("lh", "rh"), halves, strict=True):
+        nib.MGHImage(half.T[:, None, None], np.eye(4)).to_filename(tmp_path / f"{side}.bold.mgz")
+    [run] = viewer.open(tmp_path / "lh.bold.mgz", plugin=PLUGIN)
+    assert run.vertex_values.shape == (80, 2 * VERTICES)
+    run_three(dock(), press)
+
+
+@pytest.mark.parametrize("mesh", [0, 1], ids=["inflated", "anatomical"])
+def test_the_sample_is_seen_from_both_sides_and_painted(
+    viewer, dock, views, click_canvas, qtbot, mesh
+):
+    viewer.open_sample(PLUGIN, "simulated_surface_run")
+    widget, views = dock(), views()
+    views.mesh.activated.emit(mesh)
+    widget.mask.value = "paint a region…"
+    region = viewer.layers["region"]
+    points = source_of(region).placement.geometry.positions(np.arange(20484))
+    for view, far_from_midline in ("lateral", True), ("medial", False):
+        qtbot.mouseClick(views.buttons[view], Qt.MouseButton.LeftButton)
+        for side, hemisphere in (-1, slice(10242)), (1, slice(10242, 20484)):
+            before = source_of(region).parcellation().values
+            drawn = region.vertices[hemisphere]
+            click_canvas(drawn.mean(axis=0) + [25, 0, 0])
+            painted = points[source_of(region).parcellation().values > before]
+            assert len(painted) > 3 and np.ptp(painted, axis=0).max() <= 15
+            assert (side * painted[:, 0].mean() > 25) == far_from_midline
+            assert side * painted[:, 0].mean() > 0
