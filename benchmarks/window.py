@@ -1,125 +1,162 @@
-"""How napari responds. Needs a screen, or `xvfb-run -a`."""
+"""How napari responds, from the first run after installation on. Needs a screen, or `xvfb-run -a`.
+
+A pause is the longest time for which the window took no event, from the action until it is drawn.
+"""
 
 import os
+import tempfile
 import threading
 import time
+from pathlib import Path
 
+import nibabel as nib
 import numpy as np
-from common import row, table, timed
+from common import row, table
+
+PLUGIN = "napari-fmriclust"
+clock = time.perf_counter
+
+
+class Window:
+    def __init__(self):
+        import napari
+
+        self.viewer = napari.Viewer()
+        self.viewer.window.resize(1366, 768)
+        self.widget = None
+        self.rest()
+
+    def spin(self, action, until, then_rest=0.0):
+        """Gives the seconds from an action until a condition holds, and the longest pause."""
+        from qtpy.QtCore import QEventLoop, QTimer
+
+        loop, timer, ticks, ends = QEventLoop(), QTimer(), [clock()], []
+
+        def tick():
+            ticks.append(clock())
+            if acted and not ends and until():
+                ends.append(ticks[-1])
+                QTimer.singleShot(int(1000 * then_rest), loop.quit)
+
+        acted = False
+        timer.timeout.connect(tick)
+        timer.start(10)
+        action()
+        acted = True
+        loop.exec()
+        return ends[0] - ticks[0], np.diff(ticks).max()
+
+    def rest(self, seconds=0.7):
+        self.spin(lambda: None, lambda: True, seconds)
+
+    def measure(self, name, action, until=None):
+        seconds, pause = self.spin(action, until or self.idle, then_rest=0.7)
+        row(name, f"{seconds:.2f}", f"{1000 * pause:.0f}")
+
+    def idle(self):
+        return self.widget is None or not self.widget.jobs.busy
+
+    def open(self, *paths):
+        return self.viewer.open(list(paths), plugin=PLUGIN)
+
+    def dock(self, name):
+        if self.widget:
+            self.viewer.window.remove_dock_widget(self.widget.native)
+        self.widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
+
+    def press(self, name, text="Run", **settings):
+        from qtpy.QtWidgets import QPushButton
+
+        for key, value in settings.items():
+            self.widget.form.widgets[key].value = value
+        buttons = self.widget.native.findChildren(QPushButton)
+        self.measure(name, next(each for each in buttons if each.text() == text).click)
+        message = self.widget.jobs.status.value
+        assert not message.startswith(("Cannot", "Failed")), message
+
+    def clear(self):
+        self.viewer.layers.clear()
+        self.rest()
+
+
+def at_3_mm(window, case, folder):
+    layers = window.viewer.layers
+    window.measure("phantom-7: opening the run, as the first", lambda: window.open(case.bold))
+    window.measure("opening its mask", lambda: window.open(case.mask))
+    window.measure("opening the widget", lambda: window.dock("Modularity clustering"))
+    window.widget.mask.value = layers["mask"]
+    window.press("the first run after installation, which compiles")
+    window.press("another K: 8", n_clusters=8)
+    window.press("another K: 17", n_clusters=17)
+    window.press("another K: 7", n_clusters=7)
+    saved = str(folder / "map.nii.gz")
+    window.measure("saving the map", lambda: layers[-1].save(saved, plugin=PLUGIN))
+    window.measure("opening the inspector", lambda: window.dock("Cluster inspector"))
+    window.press("Inspect", "Inspect")
+    window.measure("choosing a row", lambda: window.widget.table.selectRow(2))
+    window.press("Test reliability", "Test reliability")
+    window.press("Sweep", "Sweep")
+    window.dock("Consensus clustering")
+    window.press("consensus")
+    window.dock("DMoN clustering")
+    window.press("DMoN, which loads torch")
+    window.press("DMoN, 1,000 contiguous parcels", n_clusters=1000, contiguous=True)
+    window.dock("Cluster inspector")
+    window.press("1,000 parcels: Inspect", "Inspect")
+    window.measure("1,000 parcels: choosing a row", lambda: window.widget.table.selectRow(500))
+
+
+def at_2_mm(window, case):
+    viewer = window.viewer
+    window.dock("Modularity clustering")
+    window.measure("phantom-2mm: from opening to the first frame", lambda: window.open(case.bold))
+    window.rest(5)
+    window.measure("a late frame", lambda: viewer.dims.set_current_step(0, 250))
+    window.measure("opening an atlas", lambda: window.open(case.parcels))
+    widget = window.widget
+    widget.jobs.run_button.native.click()
+    window.rest(1)
+    window.measure("from Cancel to the thread's end", widget.jobs.cancel, lambda: not workers())
+    atlas = viewer.layers["parcels"]
+    window.measure("choosing the atlas as mask", lambda: setattr(widget.mask, "value", atlas))
+    widget.region.target.value = "brain"
+    labels, sizes = np.unique(nib.load(case.parcels).dataobj, return_counts=True)
+    first, second = labels[np.abs(sizes - 1000).argsort()[:2]].tolist()
+    widget.region.list.value = [first]
+    window.press("a region of about 1,000 voxels by connectivity", n_clusters=3)
+    widget.region.list.value = [second]
+    window.press("a new region")
+    window.press("another K in it", n_clusters=4)
+    widget.mask.value = None
+    window.press("the whole brain", n_clusters=7)
+
+
+def on_the_cortex(window):
+    viewer = window.viewer
+    window.measure(
+        "opening the sample on the cortex",
+        lambda: viewer.open_sample(PLUGIN, "simulated_surface_run"),
+    )
+    window.measure("another frame", lambda: viewer.dims.set_current_step(0, 3))
+    window.press("modularity")
+    views = viewer.window.dock_widgets[f"Brain views ({PLUGIN})"]
+    for view in "medial", "dorsal":
+        window.measure(f"the {view} view", views.buttons[view].click)
 
 
 def workers():
     return [each for each in threading.enumerate() if each.name == "fmriclust"]
 
 
-def idle():
-    return not workers()
-
-
 def main(data):
-    os.environ["NAPARI_CONFIG"] = ""
-    import napari
-    from qtpy.QtCore import QEventLoop, QTimer
-
-    from napari_fmriclust import cluster
-    from napari_fmriclust.viewer.jobs import CACHE
-
     small, large = data.case("phantom-7"), data.case("phantom-2mm")
-    viewer = napari.Viewer()
-
-    def spin(until, tick_ms=10):
-        """Run the window until a condition holds. Gives the seconds, and its longest pause."""
-        loop, timer, ticks = QEventLoop(), QTimer(), [time.perf_counter()]
-
-        def tick():
-            ticks.append(time.perf_counter())
-            if until():
-                loop.quit()
-
-        timer.timeout.connect(tick)
-        timer.start(tick_ms)
-        loop.exec()
-        return ticks[-1] - ticks[0], np.diff(ticks).max()
-
-    def rest(seconds=0.5):
-        end = time.perf_counter() + seconds
-        return spin(lambda: time.perf_counter() > end)[1]
-
-    def run(widget):
-        widget.jobs.run_button.native.click()
-        seconds, pause = spin(lambda: not widget.jobs.busy)
-        return f"{seconds:.2f}", f"{1000 * max(pause, rest()):.0f}"
-
-    def open_case(case):
-        viewer.layers.clear()
-        return viewer.open([case.bold, case.mask], plugin="napari-fmriclust")
-
-    def dock(name, mask=None):
-        viewer.window.remove_dock_widget("all")
-        widget = viewer.window.add_plugin_dock_widget("napari-fmriclust", name)[1]
-        if mask:
-            widget.mask.value = mask
-        rest()
-        return widget
-
-    table("In napari", "", "seconds", "longest pause of the window, ms")
-    widget = dock("Modularity clustering", open_case(small)[1])
-    row("phantom-7: the first modularity run, which loads libraries", *run(widget))
-    widget.form.widgets["n_clusters"].value = 17
-    row("phantom-7: again with 17 clusters", *run(widget))
-    for name in "DMoN", "Consensus":
-        row(f"phantom-7: then {name}", *run(dock(f"{name} clustering", viewer.layers["mask"])))
-
-    seconds, (bold, mask) = timed(open_case, large)
-    row("phantom-2mm: opening the run and its mask", f"{seconds:.2f}", "all of it")
-    rest()
-    frames = np.random.default_rng(0).permutation(len(bold.data))[:40]
-    slowest = max(timed(viewer.dims.set_current_step, 0, frame)[0] for frame in frames)
-    row("phantom-2mm: the slowest of 40 random frames", f"{slowest:.3f}", "")
-
-    delays = []
-    for name in "Modularity", "DMoN", "Consensus":
-        widget = dock(f"{name} clustering", mask)
-        for after in 0.3, 1.2, 2.0, 2.6, 4.5:
-            CACHE.clear()
-            widget.jobs.run_button.native.click()
-            rest(after)
-            widget.jobs.cancel_button.native.click()
-            delays.append(spin(idle)[0])
-    row("phantom-2mm: from Cancel to the thread's end, slowest of 15", f"{max(delays):.2f}", "")
-
-    widget, in_worker, in_script = dock("Modularity clustering", mask), [], []
-    for _ in range(15):
-        CACHE.clear()
-        widget.jobs.run_button.native.click()
-        # Waiting in a thread, as a quick timer would itself compete with the worker.
-        threading.Thread(target=lambda: in_worker.append(timed(workers()[0].join)[0])).start()
-        spin(lambda: not widget.jobs.busy, tick_ms=500)
-        rest()
-        in_script.append(timed(cluster, large.bold, mask=large.mask, progress=False)[0])
-    row("phantom-2mm: modularity in the worker, median of 15", f"{np.median(in_worker):.2f}", "")
-    row("phantom-2mm: the same in a script", f"{np.median(in_script):.2f}", "")
-
-    inspector = dock("Cluster inspector")
-    row("phantom-2mm: Inspect", *run(inspector))
-    for seed in "the clicked voxel", "the clicked cluster":
-        inspector.signal.seed.value = seed
-        spin(lambda: not inspector.jobs.busy)
-        labels, times = inspector.map.value, []
-        for voxel in np.argwhere(labels.data)[::15_000]:
-            times.append(timed(inspector.on_click, (0, *labels.data_to_world(voxel)))[0])
-            rest(0.3)
-        row(
-            f"phantom-2mm: correlation map of {seed}, slowest of {len(times)}",
-            f"{max(times):.3f}",
-            "",
-        )
-
-    widget = dock("Modularity clustering", mask)
-    widget.form.widgets["n_clusters"].value, widget.form.widgets["contiguous"].value = 1000, True
-    row("phantom-2mm: 1,000 contiguous parcels, series cached", *run(widget))
-    inspector = dock("Cluster inspector")
-    row("1,000 parcels: Inspect", *run(inspector))
-    row("1,000 parcels: sorting the table", f"{timed(inspector.table.rows.sort, 4)[0]:.3f}", "")
-    row("1,000 parcels: choosing a row", f"{timed(inspector.table.selectRow, 500)[0]:.3f}", "")
-    viewer.close()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(NAPARI_CONFIG="", NUMBA_CACHE_DIR=folder)
+        window = Window()
+        table("In napari", "", "seconds", "longest pause of the window, ms")
+        at_3_mm(window, small, Path(folder))
+        window.clear()
+        at_2_mm(window, large)
+        window.clear()
+        on_the_cortex(window)
+        window.viewer.close()

@@ -115,6 +115,9 @@ def test_cleaning_is_typed_once_and_counts_may_group_thousands(drop, dock):
     first.form.widgets["drop_first"].value = "2,000"
     settings = second.form.read()
     assert (settings.low_pass, settings.drop_first) == (0.1, 2000)
+    for motion in "fsl", None:
+        first.form.widgets["motion_format"].value = motion
+        assert second.form.read().motion_format == motion
     count = second.form.widgets["n_clusters"].native
     count.selectAll()
     count.lineEdit().insert("")

@@ -86,7 +86,7 @@ def test_the_sample_is_seen_from_both_sides_and_painted(
         for side, hemisphere in (-1, slice(10242)), (1, slice(10242, 20484)):
             before = source_of(region).parcellation().values
             drawn = region.vertices[hemisphere]
-            click_canvas(drawn.mean(axis=0) + [25, 0, 0])
+            click_canvas(drawn.mean(axis=0) + np.array([25, 0, 0]))
             painted = points[source_of(region).parcellation().values > before]
             assert len(painted) > 3 and np.ptp(painted, axis=0).max() <= 15
             assert (side * painted[:, 0].mean() > 25) == far_from_midline

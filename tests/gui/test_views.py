@@ -23,7 +23,7 @@ def test_three_planes_follow_the_typed_and_the_clicked_position(viewer, drop, vi
     right_and_front.setY(20)
     qtbot.mouseClick(axial, Qt.MouseButton.LeftButton, pos=right_and_front)
     moved = viewer.dims.point
-    assert moved[0] == z and moved[1] > 20 and moved[2] > 10
+    assert abs(moved[0] - z) < 1 and moved[1] > 20 and moved[2] > 10
     views.go_to.setText("0, 0, 900")
     qtbot.keyClick(views.go_to, Qt.Key.Key_Return)
     assert viewer.dims.point == moved

@@ -123,7 +123,7 @@ class Choices:
         """The chosen run and those joined to it."""
         return [] if self.run is None else [self.run, *self.joined]
 
-    def set(self, **values: Any) -> None:
+    def set(self, **values: object) -> None:
         if any(getattr(self, name) != value for name, value in values.items()):
             self._assign(values)
             self.changed.emit()
@@ -169,7 +169,7 @@ class Choices:
             vouched=self._vouched,
         )
 
-    def _assign(self, values: dict[str, Any]) -> None:
+    def _assign(self, values: dict[str, object]) -> None:
         """What was chosen for one run or mask does not pass to the next."""
         if values.get("run", self.run) is not self.run:
             self.time_axis, self.joined, self.confounds = None, (), ()

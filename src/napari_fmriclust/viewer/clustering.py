@@ -113,7 +113,9 @@ class ClusteringWidget(Container):
 
     def _lay_out(self) -> None:
         runs, region = self.runs, self.region
-        self.basics = Container(widgets=[self.method, runs.run, runs.time_axis, region.mask])
+        self.basics: Container[Widget] = Container(
+            widgets=[self.method, runs.run, runs.time_axis, region.mask]
+        )
         self.basics.extend([region.labels, region.brush, region.target])
         self.method.visible = len(self.method.choices) > 1
         self.of_the_run = Container(
@@ -123,7 +125,7 @@ class ClusteringWidget(Container):
             widgets=[self.load_button, self.save_button], layout="horizontal", labels=False
         )
         self.settings_box: Container[Widget] = Container()
-        folded = Container(widgets=[self.settings_box, files], labels=False)
+        folded: Container[Widget] = Container(widgets=[self.settings_box, files], labels=False)
         self.margins = (4, 4, 4, 4)
         self.of_the_run.margins = (0, 0, 0, 0)
         for box in self.basics, files, folded, self.settings_box:

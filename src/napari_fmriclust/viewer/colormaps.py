@@ -3,47 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
+from napari.utils.colormaps import Colormap, CyclicLabelColormap, DirectLabelColormap
 
 from ..results.parcellation import Parcellation
 
 # Labels above the highest get colours too, for painting with.
 _SPARE_COLORS, _MOST_CYCLIC = 64, 4000
 
-# Both are clear at zero.
-CORRELATIONS = {
-    "name": "correlation",
-    "colors": [
-        (0.6, 1, 1, 1),
-        (0, 0.4, 1, 0.9),
-        (0, 0, 0.5, 0),
-        (0.5, 0, 0, 0),
-        (1, 0.2, 0, 0.9),
-        (1, 1, 0.3, 1),
-    ],
-    "controls": [0, 0.3, 0.42, 0.58, 0.7, 1],
-}
-SHARES = {
-    "name": "share",
-    "colors": [
+# Clear at zero.
+SHARES = Colormap(
+    name="share",
+    colors=[
         (0.2, 0, 0.3, 0),
         (0.27, 0, 0.33, 1),
         (0.23, 0.32, 0.55, 1),
         (0.13, 0.66, 0.52, 1),
         (1, 0.9, 0.14, 1),
     ],
-    "controls": [0, 0.01, 0.5, 0.75, 1],
-}
+    controls=[0, 0.01, 0.5, 0.75, 1],
+)
 
 
-def label_colormap(colors: Mapping[int, str], parcellation: Parcellation) -> Any:
+def label_colormap(
+    colors: Mapping[int, str], parcellation: Parcellation
+) -> CyclicLabelColormap | DirectLabelColormap:
     """`colors` for its labels, and the map's own for any other."""
     highest = max(colors, default=0)
     if highest > _MOST_CYCLIC:
-        return DirectLabelColormap(color_dict={**colors, 0: "transparent", None: "white"})
+        others: dict[int | None, str] = {0: "transparent", None: "white"}
+        return DirectLabelColormap(color_dict=dict([*colors.items(), *others.items()]))
     cycle = [
         colors.get(label) or parcellation.color_of(label)
         for label in range(1, highest + _SPARE_COLORS)

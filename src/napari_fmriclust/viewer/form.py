@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
 from magicgui.widgets.bases import ValueWidget
 from pydantic.fields import FieldInfo
 
-from ..settings import MAX_CLUSTERS, MapKind, Settings, choices_of
+from ..settings import MAX_CLUSTERS, MapKind, Options, Settings, choices_of
 
 _GROUPED = r"[1-9]\d?\d?({}\d\d\d)+"
+Kind = TypeVar("Kind", bound=Options)
 
 
-class Form:
-    def __init__(self, kind: type[Settings]) -> None:
+class Form(Generic[Kind]):
+    def __init__(self, kind: type[Kind]) -> None:
         self.kind = kind
         fields = kind.model_fields
         # What kind of map comes first, then the method's own, then the cleaning.
@@ -40,7 +41,7 @@ class Form:
             return _as_typed(widget.value.strip(), field) or field.default
         return "auto" if name == "n_clusters" and not widget.value else widget.value
 
-    def read(self) -> Settings:
+    def read(self) -> Kind:
         return self.kind.checked(**self.values())
 
     def show(self, values: Mapping[str, object]) -> None:
@@ -84,7 +85,8 @@ def _widget(name: str, field: FieldInfo) -> ValueWidget:
         return CheckBox(**common)
     if words := choices_of(field):
         unset = [("unset", None)] if field.default is None else []
-        return ComboBox(choices=[*unset, *((word, word) for word in words)], **common)
+        choices = [*unset, *((word, word) for word in words)]
+        return ComboBox(choices=choices, nullable=bool(unset), **common)
     # Typed, so that a number is neither rounded nor clipped before the settings check it.
     line = LineEdit(**common)
     line.native.setPlaceholderText("unset" if field.default is None else str(field.default))

@@ -9,7 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from magicgui.widgets import Container, Label, ProgressBar, PushButton
 from qtpy.compat import isalive
@@ -50,16 +50,16 @@ def text_label() -> Label:
     return label
 
 
-class _Worker:
+class _Worker(Generic[Result]):
     """Shares only plain Python with its thread, so the widget may vanish at any time."""
 
-    def __init__(self, work: Callable[[Progress], Any], panel: QWidget) -> None:
+    def __init__(self, work: Callable[[Progress], Result], panel: QWidget) -> None:
         self.state, self.cancelled = ("Starting", 0.0), threading.Event()
         self.started, self._panel = time.monotonic(), weakref.ref(panel)
-        self.outcome: Future[Any] = Future()
+        self.outcome: Future[Result] = Future()
         threading.Thread(target=self._run, args=(work,), name="fmriclust").start()
 
-    def _run(self, work: Callable[[Progress], Any]) -> None:
+    def _run(self, work: Callable[[Progress], Result]) -> None:
         try:
             load_libraries(self._progress)
             self.outcome.set_result(work(self._progress))

@@ -6,12 +6,10 @@ Each maker gives a list, whose last layer is the main one. CIFTI's subcortex com
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Surface
-from napari.utils.colormaps import ensure_colormap
+from napari.utils.colormaps import ValidColormapArg, ensure_colormap
 from napari.utils.events import Event
 
 from ..errors import InputError
@@ -74,7 +72,7 @@ def overlay_layers(
     placement: Placement,
     name: str,
     *,
-    colormap: Mapping[str, Any] | str = SHARES,
+    colormap: ValidColormapArg = SHARES,
     contrast_limits: tuple[float, float] = (0, 1),
     visible: bool = True,
 ) -> list[Layer]:
@@ -111,7 +109,7 @@ def _short_name(name: str, keys: tuple[str, ...]) -> str:
     return telling or re.sub(r"_space-[^_]+|_(bold|dseg)$", "", stem(name))
 
 
-def _image_layer(data: np.ndarray | FrameArray, origin: Origin, name: str, **look: Any) -> Image:
+def _image_layer(data: np.ndarray | FrameArray, origin: Origin, name: str, **look: object) -> Image:
     placement = origin.placement
     assert isinstance(placement, VolumePlacement)
     options = placement.layer_options()
@@ -142,7 +140,7 @@ def _labels_layer(
 
 
 def _surface_layers(
-    origin: Origin, name: str, colormap: Mapping[str, Any] | str, limits: tuple[float, float]
+    origin: Origin, name: str, colormap: ValidColormapArg, limits: tuple[float, float]
 ) -> list[Layer]:
     colors = ensure_colormap(colormap)
     drawing = drawing_of(origin, colors, limits)

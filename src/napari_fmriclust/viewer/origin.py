@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Surface
@@ -41,7 +40,7 @@ def origin_of(layer: Layer) -> Origin | None:
     return origin if isinstance(origin, Origin) else None
 
 
-def amend(layer: Layer, **changes: Any) -> None:
+def amend(layer: Layer, **changes: object) -> None:
     layer.metadata[KEY] = replace(layer.metadata[KEY], **changes)
 
 

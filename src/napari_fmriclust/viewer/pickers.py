@@ -33,7 +33,9 @@ def named_layers(layers: LayerList, accepts: Callable[[Layer], bool]) -> list[tu
 
 def narrow_box(label: str, tooltip: str, entries: Callable[[], list]) -> ComboBox:
     """A long entry does not widen the dock."""
-    box = ComboBox(choices=lambda _: entries(), label=label, tooltip=tooltip)
+    # Unless it is nullable, a box keeps quiet when None is chosen.
+    nullable = any(value is None for _, value in entries())
+    box = ComboBox(choices=lambda _: entries(), label=label, tooltip=tooltip, nullable=nullable)
     box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.native.setMinimumContentsLength(12)
     return box

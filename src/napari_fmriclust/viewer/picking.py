@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from napari import Viewer
+from napari.utils.events import Event
 
 from .origin import Placement, surface_placement
 from .surface_placement import Vertex
@@ -41,7 +41,7 @@ class Click:
 def listen_for_clicks(viewer: Viewer, tell: Callable[[Click], None]) -> None:
     """A drag is no click, and nor is a stroke of one of napari's tools."""
 
-    def on_press(_: Viewer, event: Any) -> Iterator[None]:
+    def on_press(_: Viewer, event: Event) -> Iterator[None]:
         start, point = np.array(event.pos), tuple(event.position)
         yield
         while event.type == "mouse_move":

@@ -116,10 +116,10 @@ class Plane(QWidget):
         centre = self.pixel_of(point)
         for way in QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1):
             painter.drawLine(centre + way * _CROSSHAIR_GAP, centre + way * 2000)
-        left, right = ENDS[self._across] if self._oriented else "??"
+        ends = ENDS[self._across] if self._oriented else "??"
         margins, flag = self.rect().adjusted(3, 0, -3, 0), Qt.AlignmentFlag
-        painter.drawText(margins, flag.AlignLeft | flag.AlignTop, left)
-        painter.drawText(margins, flag.AlignRight | flag.AlignTop, right)
+        painter.drawText(margins, flag.AlignLeft | flag.AlignTop, ends[0])
+        painter.drawText(margins, flag.AlignRight | flag.AlignTop, ends[1])
 
     def pixel_of(self, point: tuple[float, ...]) -> QPointF:
         return self._to_pixels().map(QPointF(point[self._across], point[self._up]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from magicgui.widgets import Container, LineEdit, PushButton, Select, SpinBox
+from magicgui.widgets import Container, LineEdit, PushButton, Select, SpinBox, Widget
 from napari.layers import Labels, Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QTimer
@@ -61,7 +61,7 @@ class RegionPicker(SharedBoxes):
         self.list.native.setUniformItemSizes(True)
         self.list.native.setFixedHeight(84)
         self.search.min_width = 50
-        row = Container(
+        row: Container[Widget] = Container(
             widgets=[self.search, self.pick_button, self.names_button],
             layout="horizontal",
             labels=False,

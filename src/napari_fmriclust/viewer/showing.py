@@ -88,7 +88,8 @@ def go_to(viewer: Viewer, placement: Placement, item: int) -> None:
                 session_of(viewer).surfaces.look("lateral" if lateral else "medial")
             return
         assert placement.subcortex
-        placement, item = placement.subcortex, int(np.argmax(placement.voxel_items == item))
+        item = int(np.argmax(placement.voxel_items == item))
+        placement = placement.subcortex
     axes = [viewer.dims.ndim + axis for axis in placement.spatial_axes()]
     viewer.dims.set_point(axes, placement.viewed_position(item).tolist())
 

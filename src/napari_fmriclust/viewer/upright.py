@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 from math import prod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from nibabel.affines import from_matvec
@@ -57,8 +57,8 @@ class FrameArray:
     def astype(self, dtype: DTypeLike, **_: object) -> np.ndarray:
         return np.asarray(self, dtype)
 
-    def __getitem__(self, key: Any) -> np.ndarray:
-        key = list(key) if isinstance(key, tuple) else [key]
+    def __getitem__(self, index: object) -> np.ndarray:
+        key: list = list(index) if isinstance(index, tuple) else [index]
         if not all(part is ... or isinstance(part, int | np.integer | slice) for part in key):
             return self[...][tuple(key)]
         gap = key.index(...) if ... in key else len(key)
@@ -67,8 +67,8 @@ class FrameArray:
         kept = [len(pick) for pick in picks if np.ndim(pick)]
         frames, *within = map(np.atleast_1d, picks if self.n_frames > 1 else [0, *picks])
         block = np.empty((len(frames), *map(len, within)), self.dtype)
-        for row, index in enumerate(frames if block.size else []):
-            block[row] = self._part(self.frame(int(index)), within)
+        for row, frame in enumerate(frames if block.size else []):
+            block[row] = self._part(self.frame(int(frame)), within)
         return block.reshape(kept)
 
     def _part(self, frame: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
