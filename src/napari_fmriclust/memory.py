@@ -38,6 +38,8 @@ def _left_by_limits() -> Iterator[int]:
     process = psutil.Process()
     if (resident := process.rlimit(psutil.RLIMIT_RSS)[1]) > 0:
         yield resident - process.memory_info().rss
+    if (addressable := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:  # as Grid Engine limits a job
+        yield addressable - process.memory_info().vms
     for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else []:
         _, controller, name = line.split(":", 2)
         own = Path(name.lstrip("/"))

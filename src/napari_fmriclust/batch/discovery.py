@@ -139,17 +139,26 @@ def _filtered(folder: Path, runs: list[_Run], filters: Filters) -> list[_Run]:
 
 def _is_concatenation(run: _Run, theirs: Sequence[_Run]) -> bool:
     """XCP-D also writes a task's runs end to end, under a name without what told them apart."""
-    parts = {
-        other.apart_from(()): other.path
-        for other in theirs
-        if other.ending == run.ending
-        and other.apart_from(_JOINED) == run.apart_from(_JOINED)
-        and other.named.items() > run.named.items()
-    }
-    with suppress(InputError):  # reported when its turn comes
-        lengths = [open_image(path).n_frames for path in parts.values()]
-        return len(parts) > 1 and sum(lengths) == open_image(run.path).n_frames
+    for dropped in {"run"}, {"run", "dir"}, _JOINED:
+        parts = {
+            other.apart_from(()): other.path
+            for other in theirs
+            if other.ending == run.ending
+            and other.apart_from(dropped) == run.apart_from(dropped)
+            and other.named.items() > run.named.items()
+        }
+        with suppress(InputError):  # reported when its turn comes
+            if parts and _holds_only(run.path, list(parts.values())):
+                return True
     return False
+
+
+def _holds_only(path: Path, part_paths: Sequence[Path]) -> bool:
+    whole, parts = open_image(path), [open_image(part) for part in part_paths]
+    if whole.n_frames != sum(part.n_frames for part in parts):
+        return False
+    # A lone part, left when XCP-D drops the others, is as long as a second scan would be.
+    return len(parts) > 1 or whole.fingerprint() == parts[0].fingerprint()
 
 
 def _joined(run: _Run, theirs: Sequence[_Run], join_tasks: bool) -> set[str]:

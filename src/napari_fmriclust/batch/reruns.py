@@ -8,19 +8,20 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
 from ..geometry.base import Geometry
-from ..io.lookup import Lookup, read_lookup
+from ..io.files import reading
 from ..io.outputs import output_paths
-from ..io.text import read_json
+from ..io.text import read_json, write_json
 from ..io.writing import remove_abandoned
 from ..results.parcellation import Parcellation
 from ..results.record import FORMAT_VERSION, BatchStamp, read_record
-from ..results.saving import MEASURED_COLUMNS, check_output, sidecar_content
+from ..results.saving import check_output, save
 from ..results.side_files import beside
 from ..results.storage import load
 
@@ -40,37 +41,36 @@ def make_unless_finished(
         return finished, False
     check_output(output, geometry, [], overwrite=True)
     result = make()
-    sidecar = _sidecar_digest(sidecar_content(result, output))
-    result.record.batch = BatchStamp(inputs=key, map=_map_digest(result), sidecar=sidecar)
     # Making it took long enough for a user, or another batch, to have been here.
     if finished := _finished(output, images, key, overwrite):
         return finished, False
-    result.save(output, overwrite=True)
+    save(result, output, overwrite=True, amend=partial(_stamp, key, beside(output, ".json").name))
     return result, True
 
 
+def _stamp(key: str, sidecar_name: str, staging: Path) -> None:
+    sidecar = staging / sidecar_name
+    content = read_json(sidecar)
+    files = {path.name: _file_digest(path) for path in sorted(staging.iterdir()) if path != sidecar}
+    stamp = BatchStamp(inputs=key, files={sidecar.name: _sidecar_digest(content), **files})
+    write_json(sidecar, content | {"batch": stamp.model_dump(exclude_none=True)})
+
+
 def _finished(output: Path, images: list[Path], key: str, overwrite: bool) -> Parcellation | None:
-    """The earlier map if it still serves, or None if it may be replaced."""
-    sidecar, table = beside(output, ".json"), beside(output, ".tsv")
-    if not any(map(os.path.lexists, [*images, sidecar, table])):
+    """The earlier map if it still serves, edited or not, or None if it may be replaced."""
+    sidecar, needed = beside(output, ".json"), [*images, beside(output, ".tsv")]
+    if not any(map(os.path.lexists, [sidecar, *needed])):
         return None
     try:
         record = read_record(sidecar)
         if record is None or record.batch is None:
             raise InputError(f"{sidecar.name} is missing, or was not written by a batch.")
-        stamp, earlier = record.batch, load(output) if any(map(os.path.lexists, images)) else None
-        if earlier and stamp.inputs == key and table.is_file():
-            return earlier
-        if earlier:
-            as_made = _map_digest(earlier) == stamp.map
-        else:  # the labels were removed, and the names may still be the user's
-            as_made = not table.exists() or stamp.map == _table_digest(
-                record.labels_checksum, read_lookup(table, [])
-            )
-        if not as_made:
-            raise InputError("Its labels, names or colours were edited since.")
-        if stamp.sidecar not in (None, _sidecar_digest(read_json(sidecar))):
-            raise InputError(f"{sidecar.name} was edited since.")
+        if record.batch.inputs == key and all(map(os.path.lexists, needed)):
+            return load(output)
+        if record.batch.files:
+            _require_untouched(sidecar, needed, record.batch.files)
+        elif record.model_extra or record.batch.map != _format_1_digest(load(output)):
+            raise InputError("Its labels, names, colours or JSON were edited since.")
     except InputError as error:
         if not overwrite:
             raise InputError(
@@ -79,33 +79,26 @@ def _finished(output: Path, images: list[Path], key: str, overwrite: bool) -> Pa
     return None
 
 
-def _map_digest(result: Parcellation) -> str:
-    return _labels_digest(result.checksum, result.label_table.values(), result.columns)
+def _require_untouched(sidecar: Path, needed: list[Path], digests: Mapping[str, str]) -> None:
+    """A file that was removed holds no work to lose."""
+    for path in filter(os.path.lexists, [*needed, *(sidecar.parent / name for name in digests)]):
+        digest = _sidecar_digest(read_json(path)) if path == sidecar else _file_digest(path)
+        if digest != digests.get(path.name):
+            raise InputError(f"{path.name} was edited since.")
 
 
-def _table_digest(checksum: str | None, lookup: Lookup) -> str:
-    entries = [(name, lookup.colors.get(label, "")) for label, name in sorted(lookup.names.items())]
-    columns = {key: cells for key, cells in lookup.columns.items() if key not in MEASURED_COLUMNS}
-    return _labels_digest(checksum, entries, columns)
-
-
-def _labels_digest(
-    checksum: str | None,
-    entries: Iterable[tuple[str, str]],
-    columns: Mapping[str, Mapping[int, str]],
-) -> str:
-    """Format 1 stored the same digest, so its maps are known as untouched too."""
-    filled = [
-        (header, label, cell)
-        for header, cells in columns.items()
-        for label, cell in sorted(cells.items())
-        if cell not in ("", "n/a")
-    ]
-    return _digest([checksum, *entries, *columns, *filled])
+def _file_digest(path: Path) -> str:
+    with reading(path, "a file"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _sidecar_digest(content: Mapping[str, object]) -> str:
     return _digest([{key: value for key, value in content.items() if key != "batch"}])
+
+
+def _format_1_digest(result: Parcellation) -> str:
+    """It covered the labels, names and colours. Any column that was added makes it differ."""
+    return _digest([result.checksum, *result.label_table.values(), *result.columns])
 
 
 def _digest(facts: Sequence[object]) -> str:

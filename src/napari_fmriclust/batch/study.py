@@ -14,7 +14,7 @@ from .discovery import Subject
 from .outcome import Outcome
 from .summary import write_summary
 from .tasks import Recipe
-from .workers import Task, Workers
+from .workers import Errand, Workers
 
 
 @dataclass(kw_only=True)
@@ -36,39 +36,41 @@ class Study:
 
     def run(self, workers: Workers, announce: Callable[[Outcome], None]) -> list[Outcome]:
         describe_folder(self.folder)
-        stage, recipe = partial(self._stage, workers, announce), self.recipe
-        stage({self._map(each): partial(recipe.cluster, each.runs) for each in self.subjects})
+        stage = partial(self._stage, workers, announce)
+        stage([self._first_errand(each) for each in self.subjects])
         done = [each for each in self.subjects if not self.outcomes[self._map(each)].failed]
-        if self.group or (self.individual and not self.atlas):
-            groups = defaultdict(list)
-            for each in done:
-                groups[self._group_map(each)].append(each)
-            chosen = {self._map(each).name for each in self.subjects}
-            stage(
-                {
-                    path: partial(
-                        recipe.combine, list(map(self._map, members)), chosen, members[0].runs
-                    )
-                    for path, members in groups.items()
-                }
-            )
-        if self.atlas or self.individual:
-            fitted = self.subjects if self.atlas else list(filter(self._has_group_map, done))
-            stage(
-                {
-                    each.output(self.folder, f"{recipe.method}Individual"): partial(
-                        recipe.individualize, each.runs, self.atlas or self._group_map(each)
-                    )
-                    for each in fitted
-                }
-            )
+        fits_group_map = self.individual and not self.atlas
+        if self.group or fits_group_map:
+            stage(self._combining(done))
+        if fits_group_map:
+            members = filter(self._has_group_map, done)
+            stage([self._fitting(each, self._group_map(each)) for each in members])
         return list(self.outcomes.values())
 
+    def _first_errand(self, subject: Subject) -> Errand:
+        fitting = self._fitting(subject, self.atlas) if self.atlas else {}
+        return {self._map(subject): partial(self.recipe.cluster, subject.runs), **fitting}
+
+    def _fitting(self, subject: Subject, atlas: Path) -> Errand:
+        output = subject.output(self.folder, f"{self.recipe.method}Individual")
+        return {output: partial(self.recipe.individualize, subject.runs, atlas)}
+
+    def _combining(self, done: list[Subject]) -> list[Errand]:
+        groups = defaultdict(list)
+        for each in done:
+            groups[self._group_map(each)].append(each)
+        chosen = {self._map(each).name for each in self.subjects}
+        errands: list[Errand] = []
+        for path, members in groups.items():
+            maps = list(map(self._map, members))
+            errands.append({path: partial(self.recipe.combine, maps, chosen, members[0].runs)})
+        return errands
+
     def _stage(
-        self, workers: Workers, announce: Callable[[Outcome], None], tasks: dict[Path, Task]
+        self, workers: Workers, announce: Callable[[Outcome], None], errands: list[Errand]
     ) -> None:
         try:
-            for outcome in workers.attempt(tasks):
+            for outcome in workers.attempt(errands):
                 self.outcomes[outcome.output] = outcome
                 remove_abandoned(outcome.output.parent)
                 announce(outcome)

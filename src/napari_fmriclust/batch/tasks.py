@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ..analysis.group import combine
@@ -13,6 +14,7 @@ from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.space import Space
 from ..io.bids import entities, sidecars
+from ..io.image import BrainImage
 from ..io.reading import open_runs
 from ..methods.applying import apply_method
 from ..pipeline.request import Request
@@ -20,6 +22,7 @@ from ..results.parcellation import Parcellation
 from ..results.record import read_record
 from ..results.side_files import beside
 from ..results.storage import load
+from ..signals.cache import SeriesCache
 from ..signals.inputs import Inputs
 from ..signals.preparation import prepare
 from .outcome import Outcome
@@ -35,11 +38,11 @@ class Recipe:
     reliability: bool = False
     overwrite: bool = False
 
-    def cluster(self, runs: list[Path], output: Path) -> Outcome:
+    def cluster(self, runs: list[Path], output: Path, cache: SeriesCache) -> Outcome:
         job = replace(self.request, bold=runs).clustering(self.method)
 
         def make() -> Parcellation:
-            series = prepare(job.inputs, job.settings)
+            series = prepare(job.inputs, job.settings, cache=cache)
             result = job.run_on(series)
             if self.reliability:
                 halves = (apply_method(job.method, half, job.settings) for half in series.halves())
@@ -50,7 +53,7 @@ class Recipe:
         return self._attend(output, job.inputs.runs[0].geometry, facts, make)
 
     def combine(
-        self, maps: list[Path], chosen: set[str], runs: list[Path], output: Path
+        self, maps: list[Path], chosen: set[str], runs: list[Path], output: Path, _: SeriesCache
     ) -> Outcome:
         """`chosen` names the maps that the batch set out to make, failed ones too.
 
@@ -78,7 +81,9 @@ class Recipe:
 
         return self._attend(output, geometry, facts, make)
 
-    def individualize(self, runs: list[Path], atlas_path: Path, output: Path) -> Outcome:
+    def individualize(
+        self, runs: list[Path], atlas_path: Path, output: Path, cache: SeriesCache
+    ) -> Outcome:
         fitting = replace(self.request, bold=runs).fitting(atlas_path)
         atlas = fitting.atlas
         facts = [
@@ -86,7 +91,8 @@ class Recipe:
             self._stamps(fitting.inputs),
             [atlas.checksum, atlas.names, atlas.colors, atlas.columns],
         ]
-        return self._attend(output, fitting.inputs.runs[0].geometry, facts, fitting.run)
+        geometry = fitting.inputs.runs[0].geometry
+        return self._attend(output, geometry, facts, partial(fitting.run, cache=cache))
 
     def _attend(
         self,
@@ -100,7 +106,8 @@ class Recipe:
         )
         return Outcome.of_map(output, result, made)
 
-    def _stamps(self, inputs: Inputs) -> list[tuple[str, int, int]]:
+    def _stamps(self, inputs: Inputs) -> list[object]:
+        """All that tells these inputs from others, short of reading them."""
         stored = self.request.stored
         paths = [
             *inputs.paths(),
@@ -110,7 +117,9 @@ class Recipe:
         ]
         # A file that is not fetched is named by whatever comes to read it.
         present = {path: path.stat() for path in paths if path.exists()}
-        return [(path.name, stat.st_size, stat.st_mtime_ns) for path, stat in present.items()]
+        files = [(path.name, stat.st_size, stat.st_mtime_ns) for path, stat in present.items()]
+        target = inputs.target.name if isinstance(inputs.target, BrainImage) else inputs.target
+        return [*files, inputs.region, target]
 
 
 def _members(group_map: Path) -> list[str]:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import logging
+import signal
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..io.reading import open_runs
 from ..memory import free_memory
+from ..parallel import one_blas_thread
+from ..signals.cache import SeriesCache
 from ..signals.series import memory_needed
 from .discovery import Subject
 from .outcome import Outcome
@@ -20,11 +25,14 @@ from .outcome import Outcome
 if TYPE_CHECKING:
     from distributed import Client
 
-Task = Callable[[Path], Outcome]
+Task = Callable[[Path, SeriesCache], Outcome]
+# Maps that one worker makes in turn, by their paths, so that their runs are read once.
+Errand = Mapping[Path, Task]
 
 _BRAIN_SHARE = 0.35
 _IDLE_WORKER_BYTES = 600e6
 _PATIENCE_SECONDS = 3
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _KILLED = "Its worker died each time, most likely for lack of memory."
 
 
@@ -33,26 +41,24 @@ class Workers:
     client: Client
     say: Callable[[str], None]
 
-    def attempt(self, tasks: Mapping[Path, Task]) -> Iterator[Outcome]:
+    def attempt(self, errands: Sequence[Errand]) -> Iterator[Outcome]:
         """The outcome of each task, as it ends."""
-        suspects = []
-        for output, outcome in self._run(tasks):
-            if outcome:
-                yield outcome
-            else:
-                suspects.append(output)
+        suspects: list[tuple[Path, Task]] = []
+        for errand, outcomes in self._run(errands):
+            yield from outcomes
+            if not outcomes:
+                suspects += errand.items()
         # Dask blames a worker's death on the tasks that waited there too, so each is tried alone.
-        for suspect in suspects:
-            for output, outcome in self._run({suspect: tasks[suspect]}):
-                yield outcome or Outcome(output, "failed", _KILLED)
+        for output, task in suspects:
+            for _, outcomes in self._run([{output: task}]):
+                yield from outcomes or [Outcome(output, "failed", _KILLED)]
 
-    def _run(self, tasks: Mapping[Path, Task]) -> Iterator[tuple[Path, Outcome | None]]:
-        """None stands for a task that was given up as its workers died."""
+    def _run(self, errands: Sequence[Errand]) -> Iterator[tuple[Errand, list[Outcome]]]:
+        """An errand that was given up as its workers died has no outcomes."""
         from distributed import KilledWorker, wait
 
         pending = {
-            self.client.submit(_attempt, task, output, pure=False): output
-            for output, task in tasks.items()
+            self.client.submit(_attempt, [*each.items()], pure=False): each for each in errands
         }
         deserted = False
         while pending:
@@ -63,22 +69,26 @@ class Workers:
             if deserted and not was_deserted:
                 self.say("The scheduler has no workers; waiting for some (Ctrl-C stops).")
             for future in ended:
-                output = pending.pop(future)
+                errand = pending.pop(future)
                 try:
-                    yield output, future.result()
+                    outcomes = future.result()
                 except KilledWorker:
-                    yield output, None
+                    outcomes = []
                 except Exception as error:  # such as a worker that lacks this package
-                    yield output, Outcome.of_error(output, error)
+                    outcomes = [Outcome.of_error(output, error) for output in errand]
+                yield errand, outcomes
 
 
-def _attempt(task: Task, output: Path) -> Outcome:
-    try:
-        # Each warning is also a note of the map, which the outcome gives.
-        with warnings.catch_warnings(action="ignore"):
-            return task(output)
-    except Exception as error:  # one participant's fault must stop no other
-        return Outcome.of_error(output, error)
+def _attempt(tasks: list[tuple[Path, Task]]) -> list[Outcome]:
+    outcomes, cache = [], SeriesCache()
+    for output, task in tasks:
+        try:
+            # Each warning is also a note of the map, which the outcome gives.
+            with warnings.catch_warnings(action="ignore"):
+                outcomes.append(task(output, cache))
+        except Exception as error:  # one participant's fault must stop no other
+            outcomes.append(Outcome.of_error(output, error))
+    return outcomes
 
 
 def workers_that_fit(subjects: Sequence[Subject], memory: float, cores: int, copies: int) -> int:
@@ -112,18 +122,44 @@ def existing_cluster(address: str) -> Client:
 
 @contextmanager
 def local_cluster(subjects: Sequence[Subject], most: int | None, copies: int) -> Iterator[Client]:
-    from dask.system import CPU_COUNT
+    """Its workers share out the cores that this process was given."""
+    import dask
     from distributed import Client, LocalCluster
+    from joblib import cpu_count  # knows of affinity and of cgroup quotas
 
-    cluster = LocalCluster(
-        n_workers=workers_that_fit(subjects, 0.8 * free_memory(), most or CPU_COUNT, copies),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False, "allowed_failures": 1},
-        # Dask would pause a worker for memory that it cannot spill. Each job checks its own.
-        memory_limit=None,
-        silence_logs=logging.CRITICAL,
-    )
-    with cluster, Client(cluster) as client:
-        yield client
+    cores = cpu_count()
+    count = workers_that_fit(subjects, 0.8 * free_memory(), min(most or cores, cores), copies)
+    with one_blas_thread() as allowed:
+        threads = min(allowed, cores // count)
+    limits = {f"distributed.nanny.pre-spawn-environ.{name}": threads for name in _THREAD_LIMITS}
+    with dask.config.set(limits), ExitStack() as stack:
+        with _children_deaf_to_interrupts():
+            cluster = LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False, "allowed_failures": 1},
+                # Dask would pause a worker for memory that it cannot spill. Jobs check their own.
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+        yield stack.enter_context(Client(cluster))
+
+
+@contextmanager
+def _children_deaf_to_interrupts() -> Iterator[None]:
+    """Ctrl-C reaches each worker too, which would print a traceback and be restarted.
+
+    Threads and processes inherit what is blocked as they start. This process ends them in the end.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -64,6 +64,7 @@ def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:
             find_companions(run).confounds for each in subjects for run in each.runs
         ),
     )
+    request.check_files()
     return Recipe(
         request=replace(request, settings=request.stored),  # read once, for all
         method=request.choose(arguments.method)[0].name,

@@ -46,12 +46,16 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path], overwrite: bo
 
 
 def write_together(
-    files: Mapping[Path, Writer], *, overwrite: bool = True, obsolete: Iterable[Path] = ()
+    files: Mapping[Path, Writer],
+    *,
+    overwrite: bool = True,
+    obsolete: Iterable[Path] = (),
+    amend: Writer | None = None,
 ) -> None:
     """Write files of one folder aside, then rename them into place, the last one last.
 
     Without `overwrite`, a file that another process has saved meanwhile stops them all.
-    The `obsolete` files go at the same time.
+    The `obsolete` files go at the same time. `amend` gets the folder in which all stand aside.
     """
     targets = list(files)
     folder = targets[0].parent
@@ -60,6 +64,9 @@ def write_together(
         with _staging(folder) as staging:
             for target, write in files.items():
                 write(staging / target.name)
+            if amend:
+                amend(staging)
+            for target in targets:
                 with (staging / target.name).open("rb+") as written:
                     os.fsync(written.fileno())
             with locked(folder):

@@ -35,6 +35,7 @@ Runs = ImageLike | Sequence[ImageLike]
 SettingsPath = str | os.PathLike[str] | None
 MaskLabels = int | str | Sequence[int | str] | None
 Kind = TypeVar("Kind", bound=Options)
+_TARGET_NEEDS_MASK = "A target needs a mask: the region to divide by its connectivity."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class Request:
         chosen, settings = self.choose(method)
         inputs = self._inputs(settings)
         if inputs.target and not inputs.mask:
-            raise InputError("A target needs a mask: the region to divide by its connectivity.")
+            raise InputError(_TARGET_NEEDS_MASK)
         return Job(inputs, chosen, settings)
 
     def fitting(self, atlas: MapLike) -> Fitting:
@@ -86,6 +87,14 @@ class Request:
             region=record.provenance.region,
             others=[*inputs.others, *parcellation.as_input],
         )
+
+    def check_files(self) -> None:
+        """Refuse a mask, labels or a target that would serve no run."""
+        if isinstance(mask := self._mask()[0], str | os.PathLike):
+            open_image(mask, self.surface)
+        stored_mask = self.stored and self.stored.record.mask_file
+        if self._target() and mask is None and not stored_mask:
+            raise InputError(_TARGET_NEEDS_MASK)
 
     def choose(self, method: str | None = None) -> tuple[Method, Settings]:
         """The method and its settings: as given, else as in the file, else the defaults."""

@@ -38,4 +38,4 @@ class Parcellation(LabelMap):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write the labels, with a .tsv and a .json of the same name. Gives the files written."""
-        return save(self, Path(path), overwrite)
+        return save(self, Path(path), overwrite=overwrite)

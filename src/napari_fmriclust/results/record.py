@@ -20,6 +20,8 @@ from .migration import from_format_1
 FORMAT_VERSION = 2
 PACKAGE = "napari-fmriclust"
 Label = Annotated[int, Field(ge=1, lt=2**31)]
+# A bare name, so that a record can only point at files in its own folder.
+FileName = Annotated[str, Field(pattern=r"^[^/\\]*[^/\\.]$")]
 
 
 class Provenance(BaseModel):
@@ -46,8 +48,7 @@ class Provenance(BaseModel):
 class SideFile(BaseModel):
     """A file that was saved with a record."""
 
-    # A bare name, so that a record can only point at files in its own folder.
-    name: Annotated[str, Field(pattern=r"^[^/\\]*[^/\\.]$")]
+    name: FileName
     checksum: str | None = None  # of its values; format 1 has none
     given_as: str | None = None  # the name of the user's own table
 
@@ -56,8 +57,8 @@ class BatchStamp(BaseModel):
     """Digests by which a batch knows a map as finished, and as untouched since."""
 
     inputs: str
-    map: str  # its labels, names and colours
-    sidecar: str | None = None  # the rest of this JSON; format 1 has none
+    files: dict[FileName, str] = {}  # of each one's bytes, and of the rest of this JSON
+    map: str | None = None  # all that format 1 has: of the labels, names and colours
 
 
 class Record(BaseModel):

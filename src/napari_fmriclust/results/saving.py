@@ -64,8 +64,10 @@ def check_output(
             raise InputError(f"{file.name} is not part of a map; choose another name.")
 
 
-def save(parcellation: LabelMap, path: Path, overwrite: bool) -> list[Path]:
-    """Gives the files written."""
+def save(
+    parcellation: LabelMap, path: Path, *, overwrite: bool, amend: Writer | None = None
+) -> list[Path]:
+    """Gives the files written. `amend` is that of `write_together`."""
     geometry, sidecar, table = parcellation.geometry, beside(path, ".json"), beside(path, ".tsv")
     images = image_files(path, parcellation.values, geometry, parcellation.label_table)
     record, extras = _with_side_files(parcellation, path)
@@ -80,13 +82,9 @@ def save(parcellation: LabelMap, path: Path, overwrite: bool) -> list[Path]:
         files | extras | images,
         overwrite=overwrite,
         obsolete=[file for file in obsolete if file not in extras],
+        amend=amend,
     )
     return [*images, sidecar, table, *extras]
-
-
-def sidecar_content(parcellation: LabelMap, path: Path) -> dict[str, Any]:
-    """What the JSON will hold when the map is saved as `path`."""
-    return _as_bids(_with_side_files(parcellation, path)[0], path, parcellation.geometry)
 
 
 def side_image(
