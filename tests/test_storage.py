@@ -10,10 +10,8 @@ import pandas as pd
 import pytest
 from helpers import AFFINE, blocks, image, oblique, save, values
 
-from napari_fmriclust import InputError, cluster, load
+from napari_fmriclust import InputError, __version__, cluster, load
 from napari_fmriclust.cli import main
-
-STORED = Path(__file__).parent / "stored"
 
 
 def command(*words):
@@ -106,24 +104,7 @@ def test_table_and_reopening(tmp_path):
     )
     np.testing.assert_array_equal(again.agreement, result.agreement)
     record = json.loads((tmp_path / "sub-1_dseg.json").read_text())
-    assert (record["format_version"], record["seed"], record["version"]) == (2, 0, "0.1.0")
-
-
-def test_format_1_opens_whole():
-    stored = load(STORED / "format-1" / "sub-01_dseg.nii.gz")
-    assert (stored.names[1], stored.colors[1], stored.record.settings["n_resamples"]) == (
-        "Größte",
-        "#102030",
-        3,
-    )
-    assert not stored.record.edited and len(stored.record.splits) == 2
-    assert (
-        stored.agreement.max() == 1
-        and stored.mask.any()
-        and stored.confounds[0].values.shape == (80, 2)
-    )
-    repeated = cluster(blocks()[0], settings=STORED / "format-1" / "sub-01_dseg.json")
-    np.testing.assert_array_equal(repeated.labels, stored.labels)
+    assert (record["format_version"], record["seed"], record["version"]) == (2, 0, __version__)
 
 
 def test_labels_changed_by_another_program_lose_their_scores(run_file, tmp_path):

@@ -130,7 +130,7 @@ def test_group_map_is_inspected_with_the_studys_cleaning(study, batch):
     batch("--group", "--n-clusters", 3, "--global-signal")
     found = inspect(batch.group_map(), study["01"])
     own = inspect(batch.map("01"), study["01"])
-    assert found.settings.global_signal
+    assert found.measured.settings.global_signal
     np.testing.assert_allclose(found.connectivity, own.connectivity, atol=1e-5)
 
 

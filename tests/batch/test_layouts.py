@@ -45,6 +45,15 @@ def test_frames_of_a_concatenation_are_used_once(batch, scans, frames):
     assert batch.summary()["frames"].tolist() == [frames]
 
 
+@pytest.mark.parametrize(("rows", "kept"), [(80, 77), (83, 80)])
+def test_frames_that_xcp_d_interpolated_are_censored(batch, rows, kept):
+    table = denoised(batch, "", 1).with_name("sub-01_task-rest_outliers.tsv")
+    flags = np.isin(np.arange(rows), [7, 8, 30])
+    np.savetxt(table, flags, "%d", header="framewise_displacement", comments="")
+    assert batch("--desc", "denoised") == (0, {"done": 1})
+    assert batch.summary()["frames_kept"].tolist() == [kept]
+
+
 def test_folder_of_early_fmriprep(batch):
     run = fmriprep_run(batch.source)
     expected = cluster(run, n_clusters=3)
@@ -158,7 +167,7 @@ def test_validator_and_pybids_accept_a_batch(batch, tmp_path):
     surface_study(batch.source, "GIFTI")
     for subject in "01", "02":
         for space in f"{MNI}_res-2", "space-MNIInfant_cohort-2", "space-T1w", "":
-            fmriprep_run(batch.source, subject, "task-film", space, seed=int(subject))
+            fmriprep_run(batch.source, subject, "task-film_echo-1", space, seed=int(subject))
     mask = save(image(np.uint8(blocks()[1] > 0)), tmp_path / "mask.nii")
     words = "--n-clusters", 3, "--individual"
     assert batch(*words, "--space", MNI, "--mask", mask) == (0, {"done": 5})

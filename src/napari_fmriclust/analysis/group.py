@@ -61,7 +61,12 @@ def combine(
         )
     clustering = as_clustering(found, f"{len(maps)} maps", [])
     provenance, figures = Provenance.apart_from(
-        {**clustering.figures, "maps": sources.titles, "weights": weights.tolist()}
+        {
+            **clustering.figures,
+            "maps": sources.titles,
+            "weights": weights.tolist(),
+            "region": sources.region,
+        }
     )
     record = Record(
         method="combine",
@@ -94,17 +99,21 @@ class _Sources:
     cleaning: dict[str, Any] = field(default_factory=dict)  # that all share, for inspecting it
     target: Literal["brain", "mask"] | None = None  # likewise
     target_mask: np.ndarray | None = None
+    region: str | None = None
 
     def add(self, source: Parcellation) -> None:
         own = source.record.settings
         if not self.titles:
             self.cleaning = {name: own[name] for name in Cleaning.model_fields if name in own}
             self.target, self.target_mask = source.record.target, source.target_mask
+            self.region = source.record.provenance.region
         elif self.target != source.record.target or not np.array_equal(
             np.asarray(self.target_mask), np.asarray(source.target_mask)
         ):
             self.target = self.target_mask = None
         self.cleaning = dict(pair for pair in self.cleaning.items() if pair in own.items())
+        if self.region != source.record.provenance.region:
+            self.region = None
         self.titles.append(source.title)
         self.paths += source.as_input
 

@@ -14,8 +14,16 @@ from .summary import read_summary
 SUMMARY = "summary.tsv"
 _DESCRIPTION = "dataset_description.json"
 _GENERATOR = {"Name": "napari-fmriclust", "Version": __version__}
-# BIDS has no place for these, and for surface maps only in anat/.
-_NOT_BIDS = (SUMMARY, "/group", "*_dseg_*", "*_dseg.dlabel.nii", "*_dseg.label.gii")
+_NOT_BIDS = (
+    *(SUMMARY, "/group", "*_dseg_*"),  # BIDS has no place for these,
+    *(
+        "*_dseg.dlabel.nii",
+        "*_dseg.label.gii",
+        "*_den-*",
+        "*_space-fs*",
+    ),  # for surface maps in func/,
+    "*_cohort-*",  # or for a cohort as fMRIPrep writes it
+)
 
 
 def check_folder(folder: Path, derivatives: Path) -> None:

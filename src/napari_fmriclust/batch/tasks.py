@@ -72,7 +72,7 @@ class Recipe:
             )
         settings = self.request.choose(self.method)[1].model_dump()
         options = {name: settings[name] for name in ("contiguous", "min_island", "seed")}
-        facts = [settings, [(path.name, load(path).checksum) for path in maps]]
+        facts = [settings, [_member_facts(load(path)) for path in maps]]
         geometry = open_runs(runs, self.request.surface)[0].geometry
 
         def make() -> Parcellation:
@@ -120,6 +120,13 @@ class Recipe:
         files = [(path.name, stat.st_size, stat.st_mtime_ns) for path, stat in present.items()]
         target = inputs.target.name if isinstance(inputs.target, BrainImage) else inputs.target
         return [*files, inputs.region, target]
+
+
+def _member_facts(member: Parcellation) -> list[object]:
+    """All that a group's map takes from it."""
+    record = member.record
+    target = record.target_file and record.target_file.checksum
+    return [member.title, member.checksum, record.provenance.region, record.target, target]
 
 
 def _members(group_map: Path) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -123,7 +124,6 @@ def existing_cluster(address: str) -> Client:
 @contextmanager
 def local_cluster(subjects: Sequence[Subject], most: int | None, copies: int) -> Iterator[Client]:
     """Its workers share out the cores that this process was given."""
-    import dask
     from distributed import Client, LocalCluster
     from joblib import cpu_count  # knows of affinity and of cgroup quotas
 
@@ -131,8 +131,7 @@ def local_cluster(subjects: Sequence[Subject], most: int | None, copies: int) ->
     count = workers_that_fit(subjects, 0.8 * free_memory(), min(most or cores, cores), copies)
     with one_blas_thread() as allowed:
         threads = min(allowed, cores // count)
-    limits = {f"distributed.nanny.pre-spawn-environ.{name}": threads for name in _THREAD_LIMITS}
-    with dask.config.set(limits), ExitStack() as stack:
+    with _threads_of_children(threads), ExitStack() as stack:
         with _children_deaf_to_interrupts():
             cluster = LocalCluster(
                 n_workers=count,
@@ -146,6 +145,19 @@ def local_cluster(subjects: Sequence[Subject], most: int | None, copies: int) ->
             )
             stack.enter_context(cluster)
         yield stack.enter_context(Client(cluster))
+
+
+@contextmanager
+def _threads_of_children(count: int) -> Iterator[None]:
+    """Dask would give each worker one thread, or else all that this process may use."""
+    before = {name: os.environ[name] for name in _THREAD_LIMITS if name in os.environ}
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(count)))
+    try:
+        yield
+    finally:
+        for name in _THREAD_LIMITS:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -18,7 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # nibabel logs each header field that it mends, which would bury our one sentence.
     logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
     try:
-        return getattr(import_module(f".{module}", __name__), function)(arguments) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return getattr(import_module(f".{module}", __name__), function)(arguments) or 0
     except UnknownSpace as error:
         print(f"fmriclust: error: {str(error)[:-1]}, with --same-space.", file=sys.stderr)
         return 1
@@ -28,3 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("fmriclust: cancelled.", file=sys.stderr)
         return 130
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"fmriclust: warning: {message}", file=sys.stderr)

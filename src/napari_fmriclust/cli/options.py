@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, get_args
 
@@ -79,9 +80,12 @@ def add_mask_and_settings_file(parser: ArgumentParser) -> None:
 
 
 def add_settings(
-    parser: ArgumentParser, kind: type[Options], skipped: tuple[str, ...] = ()
+    parser: ArgumentParser,
+    kind: type[Options],
+    skipped: Collection[str] = (),
+    title: str = "settings",
 ) -> None:
-    group = parser.add_argument_group("settings")
+    group = parser.add_argument_group(title)
     for name, field in sorted(kind.model_fields.items(), key=lambda item: item[0] != "n_clusters"):
         if name in skipped:
             continue

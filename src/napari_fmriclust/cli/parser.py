@@ -114,3 +114,7 @@ def _add_batch(parser: Parser) -> None:
     add_surface(parser)
     add_same_space(parser)
     add_settings(parser, Settings)
+    added = set(Settings.model_fields)
+    for method in METHODS.values():
+        add_settings(parser, method.settings, skipped=added, title=f"settings of {method.name}")
+        added |= set(method.settings.model_fields)

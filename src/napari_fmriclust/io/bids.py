@@ -92,6 +92,7 @@ class Companions:
     confounds: Path | None = None
     brain_mask: Path | None = None
     grey_matter: Path | None = None
+    outliers: Path | None = None  # XCP-D's list of the frames that it censored or interpolated
     denoised: bool = False
     derivative: bool = False  # whether the run is named as one
 
@@ -111,10 +112,12 @@ def find_companions(run: Path | None) -> Companions:
         return Companions()
     tables = _files(run.parent, own, "_desc-confounds_timeseries.tsv")
     masks = _files(run.parent, own, "_desc-brain_mask.nii")
+    outliers = _files(run.parent, own, "_outliers.tsv")
     return Companions(
         confounds=_matching(tables, own, _NOT_OF_THE_SCAN | _OF_THE_SPACE),
         brain_mask=None if on_surface else _matching(masks, own, _NOT_OF_THE_SCAN),
         grey_matter=None if on_surface else _grey_matter(run, own),
+        outliers=_matching(outliers, own, _NOT_OF_THE_SCAN | _OF_THE_SPACE),
         denoised=bool(_DENOISED.search(own.get("desc", ""))),
         derivative=True,
     )

@@ -13,7 +13,9 @@ def from_format_1(content: dict[str, Any], provenance_keys: Collection[str]) -> 
     new = content | {"format_version": 2}
     if "space" in new:
         new["coordinate_space"] = new.pop("space")
-    if new.get("runs") and isinstance(settings := new.get("settings"), dict):
+    # A map is inspected as it was cleaned, a group's too. Settings alone get today's defaults.
+    settings = new.get("settings")
+    if new.get("labels_checksum") and isinstance(settings, dict) and "detrend" in settings:
         new["settings"] = FORMAT_1_CLEANING | settings
     if isinstance(figures := new.get("figures"), dict):
         new["provenance"] = {key: at for key, at in figures.items() if key in provenance_keys}

@@ -103,7 +103,8 @@ def replaceable_side_files(
     ours = SideFiles(sidecar, earlier).paths() if earlier else []
     ours = [path for path in ours if path.name.startswith(f"{sidecar.stem}_")]
     entries = [record.mask_file, record.target_file]
-    if earlier:  # without one, only the masks have names that a user would choose too
+    # Of a map whose record is lost, only the masks have names that a user would choose too.
+    if earlier or not sidecar.with_suffix(".tsv").exists():
         entries += [record.agreement_file, *record.confounds_files]
     for entry in filter(None, entries):
         path = sidecar.with_name(entry.name)

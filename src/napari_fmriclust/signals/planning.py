@@ -59,6 +59,11 @@ def plan_run(run: BrainImage, table: Table | None, found: Companions, settings: 
     confounds = choose_confounds(table, run.n_frames, settings, found=not given)
     kept = ~confounds.censored
     kept[: settings.drop_first] = False
+    if found.outliers and found.denoised and settings.censor_blank:
+        flags = read_table(found.outliers).named().get("framewise_displacement", np.zeros(0))
+        if len(flags) == run.n_frames and flags.any():  # else XCP-D has removed them
+            kept &= flags == 0
+            notes.append(f"The frames that XCP-D interpolated in {run.name} were censored.")
     timing = find_timing(run, settings.t_r)
     degrees_of_freedom(run.name, kept, confounds.regressors[kept], settings, timing)
     tracked = confounds.motion is None and not found.denoised
