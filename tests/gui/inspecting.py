@@ -1,10 +1,12 @@
 """Work the Cluster inspector as a user does."""
 
+from unittest import mock
+
 import numpy as np
 from nibabel.affines import apply_affine
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QLineEdit, QPushButton
+from qtpy.QtWidgets import QFileDialog, QLineEdit, QPushButton
 
 from napari_fmriclust.viewer.inspector.plot import Plot
 from napari_fmriclust.viewer.sources import source_of
@@ -59,6 +61,16 @@ class User:
         assert button.isEnabled() and button.isVisible()
         QTest.mouseClick(button, LEFT)
         return self.wait() if wait else None
+
+    def will_save_as(self, path):
+        """The answer to the next file dialog."""
+        answer = mock.patch.object(QFileDialog, "getSaveFileName")
+
+        def once(*_, **__):
+            answer.stop()
+            return str(path), ""
+
+        answer.start().side_effect = once
 
     def column(self, title):
         rows = self.table.rows

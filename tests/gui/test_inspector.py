@@ -33,17 +33,8 @@ def user(inspected):
     return inspected(blocks(code=2)[0])
 
 
-@pytest.fixture
-def save_as(monkeypatch):
-    def answer(path):
-        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, **__: (str(path), ""))
-
-    return answer
-
-
 def test_the_table_the_brain_and_the_plots_follow_each_other(user, viewer):
     assert user.column("Size") == [528, 440, 264] and user.column("Centre")[2] == "16, 0, 0"
-    assert viewer.window._qt_window.height() <= 768 and user.widget.native.width() < 520
     user.click_voxel(AFFINE, (8, 5, 4))
     assert [cell.row() for cell in user.table.selectionModel().selectedRows()] == [1]
     assert user.widget.signal.course.picture.figure.axes[0].get_title() == "cluster 2"
@@ -117,7 +108,7 @@ def test_the_keys_stay_with_another_layer_that_is_being_painted(user, viewer):
     assert not mask.data.any() and user.column("#") == [1, 3]
 
 
-def test_edits_names_and_columns_last_through_saving(viewer, qtbot, tmp_path, save_as):
+def test_edits_names_and_columns_last_through_saving(viewer, qtbot, tmp_path):
     path = save(blocks(affine=oblique())[0], tmp_path / "bold.nii")
     cluster(path, n_clusters=3, progress=False).save(tmp_path / "map.nii")
     table = pd.read_csv(tmp_path / "map.tsv", sep="\t").assign(note=["a", "b", "c"])
@@ -141,7 +132,7 @@ def test_edits_names_and_columns_last_through_saving(viewer, qtbot, tmp_path, sa
     user.wait()
     assert user.column("Name") == ["cluster 1", "<b>right"] and user.column("note") == ["a", "c"]
     user.open_tab("Export")
-    save_as(tmp_path / "a_report.html")
+    user.will_save_as(tmp_path / "a_report.html")
     assert "Wrote a_report.html" in user.press("Report and tables…")
     page = (tmp_path / "a_report.html").read_text()
     assert "edited: cluster 2 was discarded." in page and "<b>right" not in page
@@ -255,7 +246,7 @@ def test_comparing_and_naming(user, viewer, drop, monkeypatch, tmp_path):
     viewer.layers["map_differences"].save(str(tmp_path / "d.nii"), plugin="napari-fmriclust")
     np.testing.assert_array_equal(values(tmp_path / "d.nii") > 0, theirs != 4 - TRUTH)
     np.testing.assert_allclose(nib.load(tmp_path / "d.nii").affine, AFFINE)
-    user.press("Show the map again")
+    user.press("Show the map")
     assert own.visible and not viewer.layers["map_differences"].visible
 
     atlas.data[0, 0, 0] = 1
@@ -304,11 +295,11 @@ def test_no_count_beats_noise_and_cancelling(inspected):
     assert "No count beats noise" in user.press("Sweep")
 
 
-def test_a_figure_and_exports_replace_no_input(user, tmp_path, save_as, monkeypatch, drop):
+def test_a_figure_and_exports_replace_no_input(user, tmp_path, monkeypatch, drop):
     user.open_tab("Export")
     user.rename(1, "left slab")
     user.widget.exporting.form.widgets["cuts"].value = "z=-4,5"
-    save_as(tmp_path / "figure.svg")
+    user.will_save_as(tmp_path / "figure.svg")
     assert user.press("Figure…") == "Wrote figure.svg."
     drawn = (tmp_path / "figure.svg").read_text()
     assert "left slab" in drawn and "z = 5" in drawn
@@ -317,7 +308,7 @@ def test_a_figure_and_exports_replace_no_input(user, tmp_path, save_as, monkeypa
     drop(image(values(blocks()[0])[..., 0], code=2), "a_connectivitymaps.nii.gz")
     before = (tmp_path / "a_connectivitymaps.nii.gz").read_bytes()
     user.widget.exporting.maps.value = True
-    save_as(tmp_path / "a_report.html")
+    user.will_save_as(tmp_path / "a_report.html")
     assert "Cannot run" in user.press("Report and tables…")
     assert (tmp_path / "a_connectivitymaps.nii.gz").read_bytes() == before
     assert not (tmp_path / "a_report.html").exists()
@@ -336,3 +327,67 @@ def test_plain_labels_on_a_plain_run(viewer, qtbot):
     user.press("Undo")
     assert ari(TRUTH, layer.data.T) == 1 and user.column("Name")[2] == "third"
     user.assert_agreement()
+
+
+def test_it_fits_a_small_screen_beside_a_clustering_widget(viewer, qtbot, drop, dock, press):
+    drop(blocks()[0], "bold.nii")
+    clustering = dock()
+    clustering.form.widgets["n_clusters"].value = 3
+    press(clustering, "Run")
+    window = viewer.window._qt_window
+    size = window.size()
+    user = User(viewer, qtbot)
+    user.press("Inspect")
+    user.press("Split…")
+    for at in range(user.widget.tabs.count()):
+        user.open_tab(user.widget.tabs.tabText(at))
+        assert window.size() == size and user.widget.native.width() < 500
+        assert user.table.viewport().height() > 7 * user.table.rowHeight(0)
+
+
+def test_atlases_by_name(inspected, viewer, nilearn_data):
+    user = inspected(blocks()[0])
+    user.open_tab("Atlas")
+    box = user.widget.atlas.other.box
+    box.native.setCurrentText("Schaefer 200")
+    assert "could not be downloaded" in user.press("Compare")
+    box.native.setCurrentText("Yeo 7")
+    user.press("Name clusters")
+    assert user.column("Name") == ["Visual", "Ventral attention", "Default"]
+    user.press("Open")
+    user.wait()
+    assert user.layer.name == "Yeo 7" and user.column("Name")[1] == "Somatomotor"
+    assert user.shown.color_of(1) == "#011286"
+
+
+def test_a_region_by_connectivity_has_maps_and_fingerprints(viewer, qtbot, tmp_path, drop):
+    whole, networks = blocks(shape=(24, 12, 8), noise=0.7)
+    region = np.zeros_like(networks)
+    region[6:22, :4, :4] = 1
+    bold = save(whole, tmp_path / "bold.nii")
+    cluster(bold, n_clusters=3, mask=image(region), target="brain").save(tmp_path / "map.nii")
+    atlas = drop(image(networks), "networks.nii")
+    viewer.open([bold, tmp_path / "map.nii"], plugin="napari-fmriclust")
+    user = User(viewer, qtbot)
+    user.press("Inspect")
+    follows = [np.median(networks[user.shown.labels == at]) for at in (1, 2, 3)]
+    user.open_tab("Atlas")
+    user.widget.atlas.other.box.value = atlas
+    user.press("Fingerprints")
+    user.choose(2)
+    bars = user.widget.atlas.plot.picture.figure.axes[0].patches
+    assert np.argmax([bar.get_height() for bar in bars]) + 1 == follows[1]
+
+    user.open_tab("Export")
+    user.will_save_as(tmp_path / "a_report.html")
+    assert "Wrote" in user.press("Report and tables…")
+    prints = pd.read_csv(tmp_path / "a_fingerprints.tsv", sep="\t").to_numpy()[:, -3:]
+    assert (prints.astype(float).argmax(axis=1) + 1).tolist() == follows
+    maps = values(tmp_path / "a_connectivitymaps.nii.gz")
+    assert (maps[[2, 14, 22], 10, 6].argmax(axis=0) + 1).tolist() == follows
+
+    user.open_tab("Signal")
+    user.widget.signal.overlay.seed.value = "the chosen cluster"
+    user.wait()
+    user.wait()
+    np.testing.assert_allclose(viewer.layers["correlation"].data.T, maps[..., 1], atol=1e-5)

@@ -10,6 +10,7 @@ import numpy as np
 from ..settings import Cleaning
 from ..signals.series import RunReport
 from ..signals.timing import Timing
+from .edits import edits_sentence
 from .labelmap import LabelMap
 
 NILEARN = (
@@ -79,7 +80,7 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
     if record.seed is not None:
         sentences.append(f"The random seed was {record.seed}.")
     if record.edited:
-        sentences.append("The labels were edited afterwards.")
+        sentences.append(edits_sentence(record.edits))
     return " ".join(sentences), references + record.references
 
 

@@ -23,6 +23,7 @@ from ..results.parcellation import Parcellation
 from ..results.settings_file import SettingsFile, save_settings
 from ..results.side_files import beside
 from ..settings import Cleaning
+from .docking import share_dock
 from .form import Form
 from .jobs import CACHE, JobPanel, text_label
 from .layers import result_layers
@@ -139,6 +140,7 @@ class ClusteringWidget(Container):
         self.jobs.status.native.setAlignment(Qt.AlignmentFlag.AlignTop)
         layout.addWidget(filling(self.jobs.status, least_height=50), 1)
         self.native.setMinimumWidth(330)
+        share_dock(self.native)
 
     def _build_form(self) -> None:
         if "n_clusters" in [widget.name for widget in self.basics]:

@@ -54,7 +54,7 @@ class ExportTab(Panel):
             self._export,
         )
         note = text_label()
-        note.value = "To keep the map itself, select its layer: File > Save Selected Layers."
+        note.value = "To keep the map: select its layer, then File > Save Selected Layers."
         boxes = self.form.widgets
         self.append(packed(self.anatomy, boxes["layout"], boxes["cuts"]))
         self.row(boxes["width"], boxes["dpi"], figure_button, labels=True)

@@ -5,11 +5,21 @@ from __future__ import annotations
 from magicgui.widgets import Container, PushButton
 from napari import Viewer
 from napari.layers import Labels
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QKeySequence, QShortcut
-from qtpy.QtWidgets import QApplication, QGridLayout, QSizePolicy, QTabWidget
+from qtpy.QtWidgets import (
+    QApplication,
+    QGridLayout,
+    QHBoxLayout,
+    QSizePolicy,
+    QSplitter,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..clustering import scrolling
+from ..docking import share_dock
 from ..jobs import JobPanel
 from ..origin import is_map, layers_of
 from ..pickers import RunPicker, layer_box
@@ -39,7 +49,7 @@ class InspectorWidget(Container):
         self.model, self.pointer = controller.model, Pointer(controller)
         self.map = layer_box(self.viewer, "Map", is_map, "A result, an atlas, or any Labels layer.")
         self.runs = RunPicker(session.choices)
-        self.show_button = PushButton(text="Show the map again")
+        self.show_button = PushButton(text="Show the map")
         self.table, self.editing = ClusterTable(self.model), EditBar(controller)
         self.signal, self.atlas = SignalTab(controller), AtlasTab(controller)
         self.quality, self.counting = QualityTab(controller), CountTab(controller)
@@ -85,13 +95,27 @@ class InspectorWidget(Container):
         layout = self.native.layout()
         layout.setSpacing(4)
         layout.addLayout(top)
-        layout.addWidget(self.table, 1)
-        layout.addWidget(self.editing.native)
-        layout.addWidget(self.tabs)
+        layout.addWidget(self._table_over_tabs(), 1)
         # Last, so that a message or a progress bar moves no row from under the mouse.
-        layout.addWidget(self.jobs.native)
-        layout.addWidget(self.show_button.native)
-        self.show_button.visible = False
+        bottom = QHBoxLayout()
+        bottom.addWidget(self.jobs.native, 1)
+        bottom.addWidget(self.show_button.native)
+        layout.addLayout(bottom)
+        self.jobs.status.min_height, self.show_button.visible = 32, False
+        share_dock(self.native)
+
+    def _table_over_tabs(self) -> QSplitter:
+        upper, splitter = QWidget(), QSplitter(Qt.Orientation.Vertical)
+        column = QVBoxLayout(upper)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(4)
+        column.addWidget(self.table, 1)
+        column.addWidget(self.editing.native)
+        splitter.addWidget(upper)
+        splitter.addWidget(self.tabs)
+        splitter.setChildrenCollapsible(False)
+        splitter.setSizes([2500, 3200])
+        return splitter
 
     def _list_maps(self) -> None:
         with self.map.changed.blocked():
