@@ -77,8 +77,9 @@ class CorrelationOverlay(Panel):
     def _hide(self) -> None:
         self.errand.cancel()
         self._subject = None
-        if self.layer is not None and self.layer in self.viewer.layers and self.layer.visible:
-            self.layer.visible = False
+        layer = self.layer
+        if layer is not None and layer.visible and layer in self.viewer.layers:
+            layer.visible = False
             under = self.controller.layer
             if under is not None and self.controller.stage.map_to_inspect(under) is under:
                 under.visible = True

@@ -11,7 +11,7 @@ from .controller import Controller
 
 def packed(*widgets: Widget, across: bool = False, labels: bool = True) -> Container:
     """A column or a row with no room to spare."""
-    box = Container(layout="horizontal" if across else "vertical", labels=labels)
+    box: Container[Widget] = Container(layout="horizontal" if across else "vertical", labels=labels)
     box.extend(widgets)  # which aligns the labels, as the constructor does not
     box.margins = (0, 0, 0, 0)
     box.native.layout().setSpacing(4)

@@ -118,8 +118,9 @@ class Plot(QWidget):
     def paintEvent(self, event: QPaintEvent | None) -> None:
         with QPainter(self) as painter:
             if self.picture:
-                pixels, kind = self.picture.pixels, QImage.Format.Format_RGBA8888
-                painter.drawImage(self.rect(), QImage(pixels.data, *pixels.shape[1::-1], kind))
+                pixels, kind = self.picture.pixels.tobytes(), QImage.Format.Format_RGBA8888
+                rows, columns, _ = self.picture.pixels.shape
+                painter.drawImage(self.rect(), QImage(pixels, columns, rows, kind))
             elif self._problem or not self._drawing:
                 paint_hint(painter, self, self._problem or self._hint)
 

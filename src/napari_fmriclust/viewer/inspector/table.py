@@ -211,7 +211,8 @@ class ClusterTable(QTableView):
 
     def _selected(self) -> list[int]:
         selecting, labels = self.selectionModel(), self.rows.labels()
-        spans = selecting.selection() if selecting else QItemSelection()
+        selection = selecting.selection() if selecting else QItemSelection()
+        spans = [selection[at] for at in range(len(selection))]
         rows = (row for span in spans for row in range(span.top(), span.bottom() + 1))
         return [labels[row] for row in dict.fromkeys(rows)]
 
