@@ -22,6 +22,7 @@ FORMAT_1_CLEANING = {
     "estimate_motion": False,
     "censor_by_motion_file": False,
     "censor_blank": False,
+    "spikes_within_mask": True,
     "shared_signal_only": False,
 }
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
@@ -104,6 +105,9 @@ class Cleaning(Options):
     drop_first: int = option(0, "Drop first frames", "Frames to drop from each run's start.", ge=0)
     censor_spikes: bool = option(
         True, "Censor spikes", "Leave out non-steady first frames and spikes found in the data."
+    )
+    spikes_within_mask: bool = option(
+        False, "Spikes within the mask", "Seek spikes in the mask alone, and not in the whole head."
     )
     censor_blank: bool = option(
         True,

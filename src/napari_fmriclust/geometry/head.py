@@ -85,13 +85,16 @@ def _filled(region: np.ndarray) -> np.ndarray:
 
 
 def _flaws(brain: np.ndarray, dead: np.ndarray) -> np.ndarray:
-    """Constant or NaN patches in the brain, too small to be background. They are to be counted."""
+    """Constant or NaN patches that border on the brain more than on air. They are to be counted."""
     from scipy import ndimage
 
     patches = ndimage.label(dead, np.ones((3, 3, 3)))[0]
-    touching = np.zeros(patches.max() + 1, bool)
-    touching[patches[ndimage.binary_dilation(brain)]] = True
-    return dead & (touching & (np.bincount(patches.ravel()) < 0.2 * brain.sum()))[patches]
+    sizes = np.bincount(patches.ravel())
+    on_brain, on_air = (
+        np.bincount(patches[ndimage.binary_dilation(part)], minlength=len(sizes))
+        for part in (brain, ~brain & ~dead)
+    )
+    return dead & ((on_brain > on_air) & (sizes < 0.2 * brain.sum()))[patches]
 
 
 def _bright(image: np.ndarray, varying: np.ndarray, share: float) -> np.ndarray:

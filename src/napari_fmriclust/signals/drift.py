@@ -13,7 +13,8 @@ from .cleaning import nuisance_basis
 _USUAL_TR, _USUAL_DURATION = 2.0, 600.0
 # However short a run is, this many cosines count as drift if they are this much the strongest.
 _WARM_UP, _STANDS_OUT = 3, 4.0
-# Cosines are measured against so many faster ones. Below this share, a filter has removed them.
+# Cosines are measured against so many faster ones. If the slowest are below this share of those,
+# a filter has been there before.
 _REFERENCE, _FILTERED = 8, 0.5
 
 
@@ -37,11 +38,13 @@ def find_drift(
     below = count = min(int(2 * duration * cutoff), most)
     orders = np.arange(1, max(count, _WARM_UP) + _REFERENCE + 1)
     cosines = np.cos(np.pi * np.outer(frames - frames[0] + 0.5, orders) / length)
-    power = _relative_power(sample[kept], cosines)
-    if len(strong := np.flatnonzero(power[: min(_WARM_UP, most)] > _STANDS_OUT)):
-        count = max(count, strong[-1] + 1)
+    curved = _relative_power(sample[kept], cosines, detrend=True)
+    if len(strong := np.flatnonzero(curved[: min(_WARM_UP, most)] > _STANDS_OUT)):
+        count = max(count, int(strong[-1]) + 1)
+    slowest = _relative_power(sample[kept], cosines, detrend=False)[: max(2, count // 2)]
+    filtered = slowest.mean() < _FILTERED and (curved[:count] < _STANDS_OUT).all()
     wanted = settings.detrend and settings.drift_cutoff and not settings.high_pass
-    if not wanted or (power[:count] < _FILTERED).all():
+    if not wanted or filtered or not count:
         return Drift(cosines[:, :count], "")
     if t_r and count == below < most:
         return Drift(cosines[:, :count], f"cosines below {cutoff:g} Hz")
@@ -50,9 +53,9 @@ def find_drift(
     )
 
 
-def _relative_power(sample: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-    """What each cosine adds to the trend and the slower ones, over what the last few add."""
-    trend = nuisance_basis(cosines[:, :0], detrend=True)
+def _relative_power(sample: np.ndarray, cosines: np.ndarray, *, detrend: bool) -> np.ndarray:
+    """What each cosine adds to the slower ones, over what the last few add."""
+    trend = nuisance_basis(cosines[:, :0], detrend)
     basis = np.linalg.qr(np.column_stack([trend, cosines]))[0][:, trend.shape[1] :]
     energy = (basis.T @ sample) ** 2
     power = (energy / np.maximum(energy.sum(axis=0), 1e-30)).sum(axis=1)

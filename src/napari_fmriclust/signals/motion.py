@@ -16,7 +16,6 @@ _MOVED, _BELIEVED = 6.0, 3.0
 # Regression mends a shift of this many voxels, and censoring this share of frames beyond that.
 _REACH, _MOST_BEYOND = 0.6, 0.25
 _LEAST_REACH_MM = 1.2
-_MOST_CENSORED = 0.5
 # Products of the poses matter from this size, in voxels squared. So many of them are enough.
 _CURVED, _MOST_PRODUCTS = 0.003, 12
 
@@ -42,28 +41,22 @@ def framewise_displacement(poses: np.ndarray) -> np.ndarray:
     return np.abs(np.diff(poses, axis=0, prepend=poses[:1])).sum(axis=1)
 
 
-def moving_frames(name: str, poses: Poses, limit: float, spacing: float) -> np.ndarray:
-    """Flag the frames over a displacement limit, if any, or too far off for regression.
-
-    Each must be so by more than its standard error, so that a noisy estimate censors nothing.
-    A run with many frames too far off, or in which the head is hardly ever at rest, is refused.
-    """
+def distant_frames(name: str, poses: Poses, spacing: float) -> np.ndarray:
+    """Flag the frames too far off for regression. A run with many of them is refused."""
     distances, reach = _distances(poses.values), max(_REACH * spacing, _LEAST_REACH_MM)
     beyond = distances - np.linalg.norm(poses.errors, axis=(0, 2)) > reach
-    errors = np.diff(poses.errors, axis=1, prepend=poses.errors[:, :1])
-    steps = framewise_displacement(poses.values)
-    jerks = steps - np.linalg.norm(errors, axis=0).sum(axis=1) > (limit or np.inf)
     if beyond.mean() > _MOST_BEYOND:
         raise InputError(
             f"The head moves up to {distances.max():.1f} mm in {name}, and regression mends about "
             f"{reach:.1f} mm; realign the run first, with fMRIPrep, FSL, SPM or AFNI."
         )
-    if (beyond | jerks).mean() > _MOST_CENSORED:
-        raise InputError(
-            f"The head moves up to {distances.max():.1f} mm in {name}, and over {limit:g} mm at "
-            f"once in {jerks.sum()} of {len(jerks)} frames; realign the run, or raise fd_threshold."
-        )
-    return beyond | jerks
+    return beyond
+
+
+def sure_displacement(poses: Poses) -> np.ndarray:
+    """Framewise displacement less its standard error, so that a noisy estimate censors nothing."""
+    errors = np.diff(poses.errors, axis=1, prepend=poses.errors[:, :1])
+    return framewise_displacement(poses.values) - np.linalg.norm(errors, axis=0).sum(axis=1)
 
 
 def motion_regressors(poses: Poses, kept: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -79,8 +72,8 @@ def motion_regressors(poses: Poses, kept: np.ndarray, known: np.ndarray) -> np.n
     errors = errors.reshape(-1, values.shape[1]).astype(np.float64)
     sizes, axes = np.linalg.eigh(errors.T @ errors)
     # A single slice says nothing of three directions.
-    known = sizes > 1e-8 * sizes.max()
-    whitening = axes[:, known] / np.sqrt(sizes[known])
+    seen = sizes > 1e-8 * sizes.max()
+    whitening = axes[:, seen] / np.sqrt(sizes[seen])
     _, ratios, directions = np.linalg.svd(values @ whitening, full_matrices=False)
     believed = (ratios**2 > _BELIEVED) & (ratios**2 > _MOVED).any()
     return poses.values[rows] @ whitening @ directions[believed].T

@@ -6,12 +6,13 @@ import numpy as np
 
 from .components import leading_directions
 
-_SAMPLE, _PATTERNS = 4000, 12
+SPIKE_SAMPLE = 4000
+_PATTERNS = 12
 
 
 def outlier_frames(raw: np.ndarray) -> np.ndarray:
     """Flag non-steady first frames and spikes in a frames x voxels matrix."""
-    sample = raw[:, :: max(1, raw.shape[1] // _SAMPLE)].astype(np.float64)
+    sample = raw[:, :: max(1, raw.shape[1] // SPIKE_SAMPLE)].astype(np.float64)
     flagged = np.zeros(len(sample), bool)
     # The second round fits the drift without the frames that the first one found.
     for _ in range(2):

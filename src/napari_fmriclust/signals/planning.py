@@ -1,24 +1,21 @@
-"""Which of a run's frames are kept and what is regressed. No mask has a say in either."""
+"""Which of a run's frames are kept and what is regressed. No map has a say in either."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..geometry.motion import Poses
 from ..io.bids import Companions
 from ..io.image import BrainImage
 from ..io.tables import Table, read_table
 from ..settings import Cleaning
-from .cleaning import MIN_DEGREES_OF_FREEDOM, degrees_of_freedom, require_frames
-from .confounds import Confounds, choose_confounds, displacement_limit
+from .censoring import Censoring
+from .cleaning import MIN_DEGREES_OF_FREEDOM, degrees_of_freedom
+from .confounds import Confounds, choose_confounds
 from .drift import find_drift
-from .motion import HeadMotion, motion_regressors, moving_frames, with_products
-from .outliers import outlier_frames
-from .repeats import repeated_frames
+from .motion import HeadMotion, motion_regressors, with_products
+from .outliers import SPIKE_SAMPLE
 from .series import RunReport
 from .streaming import Survey
 from .timing import Timing, find_timing
@@ -44,6 +41,28 @@ class Design:
     regressors: np.ndarray
     nuisance: np.ndarray  # the courses of motion and drift, whether or not they are regressed
     report: RunReport
+
+
+@dataclass(frozen=True, eq=False)
+class InMask:
+    """The little that settings may ask of the mask. Matrices have a row for each frame."""
+
+    global_signal: np.ndarray  # one column, if it is to be regressed
+    sample: np.ndarray | None  # some items, if spikes are to be sought there
+
+    @classmethod
+    def of(
+        cls, raw: np.ndarray, inside: np.ndarray, rows: np.ndarray, settings: Cleaning
+    ) -> InMask:
+        """`raw` holds the frames that `rows` flags, and `inside` flags its columns in the mask."""
+        global_signal, sample = np.zeros((len(rows), int(settings.global_signal))), None
+        if settings.global_signal and inside.any():
+            global_signal[rows, 0] = raw.mean(axis=1, dtype=np.float64, where=inside)
+        if settings.spikes_within_mask and inside.any():
+            columns = np.flatnonzero(inside)[:: max(1, int(inside.sum()) // SPIKE_SAMPLE)]
+            sample = np.zeros((len(rows), len(columns)), np.float32)
+            sample[rows] = raw[:, columns]
+        return cls(global_signal, sample)
 
 
 def plan_run(run: BrainImage, table: Table | None, found: Companions, settings: Cleaning) -> Plan:
@@ -74,25 +93,22 @@ def design_run(
     plan: Plan,
     survey: Survey,
     settings: Cleaning,
-    global_signal: np.ndarray,
+    in_mask: InMask,
     recorded: RunReport | None,
 ) -> Design:
-    """`global_signal` has a row for each frame, and a column if it is to be regressed.
-
-    A run that is `recorded` keeps the frames that it kept then.
-    """
+    """A run that is `recorded` keeps the frames that it kept then."""
     run, confounds = plan.run, plan.confounds
-    kept, censored, poses = _choose_frames(plan, survey, settings)
-    if recorded and not np.array_equal(recorded.kept, np.flatnonzero(kept)):
-        kept = plan.kept & np.isin(np.arange(run.n_frames), recorded.kept)
-        censored = _Censored(recorded.zeroed, recorded.repeated, recorded.spikes, recorded.moving)
-        poses = survey.poses(kept)
+    frames = Censoring(run, plan.kept.copy())
+    frames.search(survey, settings, in_mask.sample, by_table=confounds.censors)
+    if recorded and not np.array_equal(recorded.kept, np.flatnonzero(frames.kept)):
+        frames = Censoring.as_recorded(run, plan.kept, recorded, survey)
+    kept, poses = frames.kept, frames.poses
 
     def freedom(regressors: np.ndarray) -> int:
         return degrees_of_freedom(run.name, kept, regressors, settings, plan.timing)
 
     # What we add of our own accord never leaves a run too few degrees of freedom.
-    regressors = np.column_stack([confounds.regressors, global_signal])[kept]
+    regressors = np.column_stack([confounds.regressors, in_mask.global_signal])[kept]
     spare = freedom(regressors) - MIN_DEGREES_OF_FREEDOM
     drift = find_drift(survey.sample, kept, plan.timing.t_r, settings, spare)
     removed = "" if confounds.has_cosines else drift.description
@@ -122,44 +138,10 @@ def design_run(
         drift=removed,
         motion=size,
         motion_regressors=used,
-        **censored._asdict(),
+        zeroed=frames.zeroed,
+        repeated=frames.repeated,
+        spikes=frames.spikes,
+        moving=frames.moving,
+        restless=frames.restless,
     )
     return Design(kept, regressors, np.column_stack([motion, drift.cosines]), report)
-
-
-class _Censored(NamedTuple):
-    """How many frames the data itself ruled out, by cause, as in a `RunReport`."""
-
-    zeroed: int
-    repeated: int
-    spikes: int
-    moving: int
-
-
-def _choose_frames(
-    plan: Plan, survey: Survey, settings: Cleaning
-) -> tuple[np.ndarray, _Censored, Poses | None]:
-    kept = plan.kept.copy()
-
-    def censor(flags: np.ndarray) -> int:
-        """`flags` are those of the frames that are still kept."""
-        kept[kept] = ~flags
-        require_frames(plan.run.name, kept)
-        return int(flags.sum())
-
-    zeroed = repeated = spikes = moving = 0
-    if settings.censor_blank:
-        zeroed = censor(survey.blank[kept])
-        repeated = censor(repeated_frames(survey.sample[kept]))
-    if settings.censor_spikes:
-        spikes = censor(outlier_frames(survey.sample[kept]))
-    poses = survey.poses(kept)
-    if poses and settings.estimate_motion:
-        limit = 0 if plan.confounds.censors else displacement_limit(settings)
-        moving = censor(moving_frames(plan.run.name, poses, limit, plan.run.geometry.spacing))
-    elif settings.fd_threshold and not plan.confounds.censors:
-        raise InputError(
-            f"The motion of {plan.run.name} is not estimated, so censoring by displacement needs "
-            "a confounds table with the motion."
-        )
-    return kept, _Censored(zeroed, repeated, spikes, moving), poses

@@ -20,7 +20,7 @@ from .cleaning import Cleaner, nuisance_basis
 from .connectivity import Surroundings, with_margin
 from .inputs import Inputs
 from .masking import Mask, MaskChoice
-from .planning import Design, Plan, design_run, plan_run
+from .planning import Design, InMask, Plan, design_run, plan_run
 from .repeats import require_distinct
 from .series import Nuisance, RunReport, Series, memory_needed, voxel_blocks
 from .streaming import read_run
@@ -158,7 +158,8 @@ class _Job:
 
     def run(self) -> Series:
         wanted = self.mask.items if self.items is None else self.items
-        read = wanted | self.mask.items if self.settings.global_signal else wanted
+        needs_mask = self.settings.global_signal or self.settings.spikes_within_mask
+        read = wanted | self.mask.items if needs_mask else wanted
         values, runs = self._read_and_clean(read)
         reports = tuple(run.report for run in runs)
         if not self.recorded:
@@ -218,12 +219,9 @@ class _Job:
             finite = np.isfinite(raw.sum(axis=0))
         raw[:, ~finite] = 0
         compared = raw[:, :: 1 + raw.shape[1] // _COMPARED_ITEMS].copy()
-        global_signal = np.zeros((len(plan.kept), int(self.settings.global_signal)))
-        if self.settings.global_signal:
-            inside = self.mask.items[items]
-            global_signal[plan.kept, 0] = raw.mean(axis=1, dtype=np.float64, where=inside)
+        in_mask = InMask.of(raw, self.mask.items[items] & finite, plan.kept, self.settings)
         same = (run for run in self.recorded if plan.run.has_fingerprint(run.fingerprint))
-        design = design_run(plan, survey, self.settings, global_signal, next(same, None))
+        design = design_run(plan, survey, self.settings, in_mask, next(same, None))
         lengths, nuisance = self._clean(plan, design, raw)
         return _Cleaned(design.report, nuisance, lengths * unit, finite, compared)
 
@@ -257,4 +255,10 @@ def _notes(reports: Sequence[RunReport]) -> list[str]:
     for run in reports:
         if run.repeated:
             notes.append(f"{run.name} holds {run.repeated} frames twice, and they were used once.")
+        if run.restless:
+            notes.append(
+                f"The head is seldom at rest in {run.name}: {run.restless} frames over the "
+                "displacement limit were kept, with the motion regressed. Set fd_threshold to "
+                "censor them all."
+            )
     return notes

@@ -36,6 +36,7 @@ class RunReport:
     zeroed: int = 0  # censored frames that were blank
     repeated: int = 0  # those that were copies
     moving: int = 0  # those that the estimated motion ruled out
+    restless: int = 0  # frames over the default displacement limit, kept as too many were
     drift: str = ""  # the cosines that were regressed
     motion: HeadMotion | None = None
     motion_regressors: int = 0  # courses of estimated motion that were regressed
