@@ -10,6 +10,7 @@ import numpy as np
 from ..settings import Cleaning
 from ..signals.series import RunReport
 from ..signals.timing import Timing
+from ..signals.tissue import UNSHARED
 from .edits import edits_sentence
 from .labelmap import LabelMap
 
@@ -24,7 +25,6 @@ _FIGURES = {
     "anmi": "ANMI {:.3f}",
     "smoothing_fwhm": "smoothed {:g} mm",
     "device": "trained on {}",
-    "path": "by {}",
 }
 
 
@@ -49,7 +49,7 @@ def summary(parcellation: LabelMap) -> str:
         if regressions := _regressions(Cleaning.taken_from(record.settings), record.runs):
             lines.append(f"Cleaning included {'; '.join(regressions)}.")
     if left_out := [f"{count:,} {why}" for why, count in record.left_out.items() if count]:
-        lines.append(f"Voxels left out: {', '.join(left_out)}.")
+        lines.append(f"{parcellation.geometry.noun.capitalize()} left out: {', '.join(left_out)}.")
     return "\n".join([*lines, *dict.fromkeys(record.notes)])
 
 
@@ -63,11 +63,14 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
     if record.runs:
         cleaning, references = cleaning_sentences(Cleaning.taken_from(record.settings), record.runs)
         fwhm = record.provenance.smoothing_fwhm
-        sentences += [f"Voxels were taken from {record.mask_source}.", cleaning]
+        noun = parcellation.geometry.noun
+        sentences += [f"{noun.capitalize()} were taken from {record.mask_source}.", cleaning]
+        if unshared := record.left_out.get(UNSHARED):
+            sentences.append(f"{unshared:,} {noun} that shared no signal were left unlabelled.")
         if record.target:
             sentences.append(
                 "Each series was replaced by its profile of correlations with all "
-                f"{parcellation.geometry.noun} of {_TARGETS[record.target]}, the region left out."
+                f"{noun} of {_TARGETS[record.target]}, the region left out."
             )
         standardised = "standardised and " if record.settings.get("standardize") else ""
         if components := record.provenance.components:

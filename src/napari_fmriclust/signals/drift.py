@@ -15,7 +15,7 @@ _USUAL_TR, _USUAL_DURATION = 2.0, 600.0
 _WARM_UP, _STANDS_OUT = 3, 4.0
 # Cosines are measured against so many faster ones. If the slowest are below this share of those,
 # a filter has been there before.
-_REFERENCE, _FILTERED = 8, 0.5
+_REFERENCE, _FILTERED = 8, 0.75
 
 
 class Drift(NamedTuple):

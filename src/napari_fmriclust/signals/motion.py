@@ -15,7 +15,7 @@ from .cleaning import nuisance_basis
 _MOVED, _BELIEVED = 6.0, 3.0
 # Regression mends a shift of this many voxels, and censoring this share of frames beyond that.
 _REACH, _MOST_BEYOND = 0.6, 0.25
-_LEAST_REACH_MM = 1.2
+_REACH_LIMITS_MM = 1.2, 2.0
 # Products of the poses matter from this size, in voxels squared. So many of them are enough.
 _CURVED, _MOST_PRODUCTS = 0.003, 12
 
@@ -43,7 +43,7 @@ def framewise_displacement(poses: np.ndarray) -> np.ndarray:
 
 def distant_frames(name: str, poses: Poses, spacing: float) -> np.ndarray:
     """Flag the frames too far off for regression. A run with many of them is refused."""
-    distances, reach = _distances(poses.values), max(_REACH * spacing, _LEAST_REACH_MM)
+    distances, reach = _distances(poses.values), np.clip(_REACH * spacing, *_REACH_LIMITS_MM)
     beyond = distances - np.linalg.norm(poses.errors, axis=(0, 2)) > reach
     if beyond.mean() > _MOST_BEYOND:
         raise InputError(

@@ -24,7 +24,7 @@ from .planning import Design, InMask, Plan, design_run, plan_run
 from .repeats import require_distinct
 from .series import Nuisance, RunReport, Series, memory_needed, voxel_blocks
 from .streaming import read_run
-from .tissue import shares_signal
+from .tissue import UNSHARED, shares_signal
 
 # No brain fills less of its grid than this.
 _LEAST_BRAIN_SHARE = 0.15
@@ -192,7 +192,7 @@ class _Job:
                 series.amplitudes[index] /= weight
         if self.items is None and self.mask.automatic and self.settings.shared_signal_only:
             shared = shares_signal(series, self.progress)
-            left_out = series.left_out | {"with no shared signal": int((~shared).sum())}
+            left_out = series.left_out | {UNSHARED: int((~shared).sum())}
             series = replace(series.restricted(shared, in_place=True), left_out=left_out)
         return series
 

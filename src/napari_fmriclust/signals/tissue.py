@@ -4,54 +4,89 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..geometry.base import Domain
 from ..progress import Progress, renamed
 from .components import leading_directions
 from .series import Series
 
+UNSHARED = "with no shared signal"
 _COMPONENTS, _CONTROLS, _PATTERNS, _SAMPLE = 24, 8, 24, 10_000
-_FWHM_IN_ITEMS = 1.5
-# Evidence is in standard deviations of noise, and typical evidence is its upper quartile.
-# A neighbourhood needs the first of these or, where all are weak, that share of the typical.
-_CLEAR, _OF_TYPICAL = 3.0, 0.38
-# Below this share of the typical, a neighbourhood may owe its evidence to the tissue beside it.
-_DOUBTFUL = 0.55
-# There an item needs the first of these by itself, unless that is within the second of the typical.
-_CLEAR_ALONE, _MARGIN_ALONE = 2.5, 4.5
+_FWHM_IN_ITEMS, _STRETCHES = 2.0, 6
+# Evidence is in standard deviations of one item's noise. An item with a signal is expected to
+# have this much or, where all are weak, that share of what the better ones have.
+_EXPECTED, _OF_TYPICAL = 1.8, 0.6
+# With less than this in the better ones, nothing sets the others apart.
+_LEAST_TYPICAL = 0.8
+# The log odds of being like one's surroundings, and the rounds in which items settle on that.
+_COHESION, _ROUNDS = 4.0, 8
+# One item's evidence counts up to this much, and a patch without signal needs so many items.
+_MOST_SAY, _SMALLEST_PATCH = 2.0, 30
+# An item has a signal, whatever its pattern, if the components hold so many times their due of it.
+_WELL_HELD = 5.0
 
 
 def shares_signal(series: Series, progress: Progress) -> np.ndarray:
     """Flag the items that follow, with their neighbours, one of the run's common patterns.
 
-    Where hardly any do, as in pure noise, nothing sets the others apart, and all are flagged.
+    Where hardly any do, as in pure noise, all are flagged.
     """
-    progress, domain = renamed(progress, "Finding tissue with a signal"), series.domain
-    everything = np.ones(series.n_voxels, bool)
+    progress, everything = (
+        renamed(progress, "Finding tissue with a signal"),
+        np.ones(series.n_voxels, bool),
+    )
     if series.n_voxels < 10 * _PATTERNS:
         return everything
-    count, step = min(_COMPONENTS, len(series.values) // 4), 1 + series.n_voxels // _SAMPLE
-    courses = leading_directions(np.ascontiguousarray(series.values[:, ::step]), count, progress)
-    own = series.values.T @ np.column_stack([courses, _controls(courses)]).astype(np.float32)
-    fwhm = _FWHM_IN_ITEMS * domain.spacing
-    local = domain.smooth(own, fwhm, progress)
-    patterns = _patterns(local[::step, :count])
-    followed = patterns[(local[:, :count] @ patterns.T).argmax(axis=1)]
+    fwhm = _FWHM_IN_ITEMS * series.domain.spacing
 
-    def evidence_in(rows: np.ndarray) -> np.ndarray:
-        noise = np.sqrt(np.median((rows[::step, count:] ** 2).mean(axis=1)))
-        return np.einsum("vc,vc->v", rows[:, :count], followed) / max(noise, 1e-12)
+    def around(values: np.ndarray) -> np.ndarray:
+        return series.domain.smooth(values[:, None].astype(np.float32), fwhm, progress)[:, 0]
 
-    together, alone = evidence_in(local), evidence_in(own)
-    typical = np.percentile(together, 75)
-    if typical < _CLEAR:  # most of the mask is noise
-        typical = np.percentile(together, 95)
-        if typical < 2 * _CLEAR:
-            return everything
-    sure = together > _DOUBTFUL * typical
-    by_itself = alone > min(_CLEAR_ALONE, np.percentile(alone, 75) - _MARGIN_ALONE)
-    shared = sure | (by_itself & (together > min(_CLEAR, _OF_TYPICAL * typical)))
-    # Chance leaves specks of either kind.
-    around = domain.smooth(shared[:, None].astype(np.float32), 2 * fwhm, progress)[:, 0]
-    return sure | (shared & (around > 0.4)) | (around > 0.8)
+    evidence = _evidence(series, fwhm, progress)
+    typical = np.percentile(around(evidence), 90)
+    if typical < _LEAST_TYPICAL:
+        return everything
+    # A mean-field fit of two classes, in which neighbours tend to be alike.
+    expected = min(_EXPECTED, _OF_TYPICAL * typical)
+    log_odds = expected * (evidence - expected / 2).clip(-_MOST_SAY, _MOST_SAY)
+    belief = np.tanh(log_odds / 2)
+    for _ in range(_ROUNDS):
+        belief = np.tanh((log_odds + _COHESION * around(belief)) / 2)
+    return ~_without_specks(belief < 0, series.domain)
+
+
+def _without_specks(flags: np.ndarray, domain: Domain) -> np.ndarray:
+    from scipy.sparse import csgraph, csr_array
+
+    if flags.any():
+        neighbours = domain.restricted(flags).neighbours
+        items, places = np.nonzero(neighbours >= 0)
+        edges = np.ones(len(items), bool), (items, neighbours[items, places])
+        patches = csgraph.connected_components(csr_array(edges, (len(neighbours),) * 2))[1]
+        flags[flags] = np.bincount(patches)[patches] >= _SMALLEST_PATCH
+    return flags
+
+
+def _evidence(series: Series, fwhm: float, progress: Progress) -> np.ndarray:
+    """How far each item follows the pattern that its neighbourhood follows in the other frames.
+
+    So noise, however smooth, has a mean of 0.
+    """
+    n_frames, step = len(series.values), 1 + series.n_voxels // _SAMPLE
+    sample = np.ascontiguousarray(series.values[:, ::step])
+    courses = leading_directions(sample, min(_COMPONENTS, n_frames // 4), progress).astype(
+        np.float32
+    )
+    folds = np.arange(n_frames) * _STRETCHES // n_frames % 2
+    own = [series.values.T @ (courses * (folds == fold)[:, None]) for fold in (0, 1)]
+    local = [series.domain.smooth(each, fwhm, progress) for each in own]
+    patterns = _patterns(local[0][::step] + local[1][::step])
+    evidence = np.zeros(series.n_voxels)
+    for chosen_by, tested in zip(local, own[::-1], strict=True):
+        evidence += np.einsum("vc,vc->v", tested, patterns[(chosen_by @ patterns.T).argmax(axis=1)])
+    noise = np.sqrt(np.median(((sample.T @ _controls(courses)) ** 2).mean(axis=1)))
+    evidence /= max(noise, 1e-12)
+    held = ((own[0] + own[1]) ** 2).mean(axis=1) > _WELL_HELD * noise**2
+    return np.where(held, evidence.clip(_EXPECTED), evidence)
 
 
 def _controls(courses: np.ndarray) -> np.ndarray:
