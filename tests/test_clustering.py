@@ -109,7 +109,7 @@ def test_auto_finds_the_blocks_and_its_tree():
     bold, truth = blocks()
     result = cluster(bold, n_clusters="auto")
     assert ari(truth, result.labels) == 1
-    assert "Newman's recursion" in result.summary()
+    assert result.record.provenance.path == "Newman's recursion"
     assert [len(np.unique(result.cut(count).labels)) for count in (1, 2, 3)] == [1, 2, 3]
 
 
