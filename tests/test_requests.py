@@ -23,7 +23,7 @@ TRUTH = blocks()[1]
 BLANK = f"{zlib.crc32(bytes(8 * TRUTH.size)):08x}"
 FINER = image(TRUTH.repeat(2, axis=2), AFFINE @ np.diag([1, 1, 0.5, 1]))
 USES = {
-    "inspect": lambda run, atlas, **more: inspect(atlas, run, **more).numbers,
+    "inspect": lambda run, atlas, **more: inspect(atlas, run, **more).parcellation.numbers,
     "individualize": lambda run, atlas, **more: individualize(run, atlas, **more).numbers,
 }
 

@@ -71,6 +71,9 @@ def test_keys_added_to_the_json_survive_the_next_save(tmp_path):
         "consensus bold.nii.gz --n-resamples 2 -o m.nii.gz",
         "individualize bold.nii.gz --atlas atlas.nii.gz -o atlas.nii",
         "combine map.nii.gz atlas.nii.gz -o atlas.nii",
+        "modularity bold.nii.gz -o map.nii",
+        "modularity bold.nii.gz -o m_mask.nii",
+        "combine map.nii.gz atlas.nii.gz -o bold.nii.gz",
         "edit map.nii.gz --merge 1 2 -o map.nii",
     ],
 )

@@ -192,3 +192,6 @@ def test_demo_without_a_screen(tmp_path, monkeypatch):
     assert command("demo") == 0
     assert values(tmp_path / "fmriclust-demo" / "simulated_dseg.nii.gz").max() == 7
     assert (tmp_path / "fmriclust-demo" / "simulated_dseg.png").read_bytes().startswith(b"\x89PNG")
+    table = tmp_path / "fmriclust-demo" / "simulated_dseg.tsv"
+    table.write_text(table.read_text().replace("cluster 1", "Visual"))
+    assert command("demo") == 1 and "Visual" in table.read_text()

@@ -1,3 +1,7 @@
+import shutil
+from pathlib import Path
+
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,3 +151,61 @@ def test_scaled_probabilities_are_not_labels(tmp_path):
         stored.set_data_dtype("u1")
         with pytest.raises(InputError, match="not a label image"):
             load(save(stored, tmp_path / "a.nii"))
+
+
+def test_confounds_with_a_title_or_a_column_of_remarks(tmp_path):
+    path, numbers = tmp_path / "motion.par", np.arange(18.0).reshape(3, 6) / 8
+    np.savetxt(path, numbers, header="My motion", comments="")
+    np.testing.assert_array_equal(read_table(path).values, numbers)
+    path.write_text("csf\tremarks\twm\n1.5\tmoved\t2\n2.5\t\t3\n")
+    with pytest.warns(UserWarning, match="left out of motion.par: 'remarks'"):
+        table = read_table(path)
+    assert table.columns == ["csf", "wm"] and table.values.tolist() == [[1.5, 2], [2.5, 3]]
+
+
+def test_row_that_lost_its_label_is_no_title(tmp_path):
+    (tmp_path / "order.txt").write_text("n/a A 1 2 3 0\n2 B 4 5 6 0\n3 C 7 8 9 0\n")
+    with pytest.raises(InputError, match=r"Line 1 .* does not start with a label"):
+        read_lookup(tmp_path / "order.txt", [1, 2, 3])
+
+
+def test_table_from_0_is_pointed_out_even_if_the_last_label_is_absent(tmp_path):
+    (tmp_path / "a.tsv").write_text("index\tname\n0\tNuclear group\n1\tB\n2\tC\n")
+    with pytest.raises(InputError, match="numbered from 0"):
+        read_lookup(tmp_path / "a.tsv", [1, 2, 3])
+    with pytest.warns(UserWarning, match="one too low"):
+        read_lookup(tmp_path / "a.tsv", [1, 2])
+
+
+def test_afni_header_that_does_not_place_its_voxels(tmp_path):
+    source = Path(nib.__file__).parent / "tests" / "data" / "example4d+orig.HEAD"
+    header = source.read_text().replace("IJK_TO_DICOM_REAL", "OTHER")
+    (tmp_path / source.name).write_text(header)
+    shutil.copy(source.with_suffix(".BRIK.gz"), tmp_path)
+    with pytest.raises(InputError, match=r"no IJK_TO_DICOM_REAL .* 3dAFNItoNIFTI"):
+        cluster(tmp_path / source.name)
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.dtseries.nii", "hemi-L.func.gii", "lh.a.annot"])
+@pytest.mark.parametrize("linked", [True, False])
+def test_image_that_was_not_fetched(tmp_path, name, linked):
+    if linked:
+        (tmp_path / name).symlink_to(".git/annex/objects/MD5E-s1--0")
+    else:
+        (tmp_path / name).write_text("/annex/objects/MD5E-s1--0\n")
+    for use in cluster, load:
+        with pytest.raises(InputError, match="datalad get"):
+            use(tmp_path / name)
+
+
+def test_unfetched_data_of_a_header_pair(tmp_path):
+    nib.save(blocks()[0], tmp_path / "run.img")
+    (tmp_path / "run.img").unlink()
+    (tmp_path / "run.img").symlink_to(".git/annex/objects/MD5E-s1--0")
+    with pytest.raises(InputError, match=r"run\.img is a link"):
+        cluster(tmp_path / "run.hdr")
+
+
+def test_fsl_atlas_that_states_no_type_counts_from_0(atlas, tmp_path):
+    (tmp_path / "a.xml").write_text(FSL.format("", 0, 1, 2).replace("<type></type>", ""), "latin-1")
+    assert load(atlas, tmp_path / "a.xml").names == NAMES

@@ -210,7 +210,7 @@ def labels_on(
     require_same_space(name, geometry, atlas.title, atlas.geometry)
     if not (same_space or geometry.same_as(atlas.geometry)):
         other = "the other map" if atlas.title == name else atlas.title
-        require_known_spaces({name: geometry.space, other: atlas.geometry.space})
+        require_known_spaces([(name, geometry.space), (other, atlas.geometry.space)])
     return atlas.geometry.resample(atlas.values, geometry)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -27,7 +27,7 @@ from ..settings import Cleaning, MapKind
 
 
 def combine(
-    maps: Sequence[MapLike],
+    maps: Iterable[MapLike],
     weights: Any = None,
     *,
     progress: Progress | bool = True,
@@ -39,7 +39,8 @@ def combine(
     map. `options` are `contiguous`, `min_island`, `max_iter`, `window` and `seed`.
     """
     settings = CombineSettings.checked(**options)
-    if isinstance(maps, str) or len(maps) < 2:
+    maps = list(maps) if isinstance(maps, Iterable) and not isinstance(maps, str) else []
+    if len(maps) < 2:
         raise InputError("Give at least two label images to combine.")
     weights = checked_weights(weights, len(maps))
     with reporting(progress) as report:

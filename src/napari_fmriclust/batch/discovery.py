@@ -105,7 +105,7 @@ def _runs_in(folder: Path) -> list[_Run]:
 def _why_none(folder: Path, desc: str, present: Sequence[_Run]) -> str:
     if others := sorted({run.desc for run in present} - {""}):
         return f"{folder} has no desc-{desc} runs; choose {' or '.join(others)} with --desc."
-    for inner in sorted([*folder.glob("*/"), *folder.glob("derivatives/*/")]):
+    for inner in [*sorted([*folder.glob("*/"), *folder.glob("derivatives/*/")]), folder.parent]:
         if any(run.desc == desc for run in _runs_in(inner)):
             return f"The runs are not in {folder} itself; give the folder {inner}."
     if present:

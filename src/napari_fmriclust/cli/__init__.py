@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
 from ..errors import InputError, UnknownSpace
 from .parser import build_parser
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     module, _, function = arguments.handler.partition(".")
 
+    if isinstance(sys.stdout, TextIOWrapper):  # a name may have letters that its encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     # nibabel logs each header field that it mends, which would bury our one sentence.
     logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
     try:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import napari_fmriclust as library
 
+from ..errors import InputError
 from ..io.writing import Writer, write_together
 from ..pipeline.request import Request
 from .options import given_settings
@@ -79,9 +80,12 @@ def demo(arguments: Namespace) -> None:
     from ..figures.layouts import draw_map
 
     folder = arguments.output or Path("fmriclust-demo")
+    output = folder / "simulated_dseg.nii.gz"
+    if output.exists() and _is_edited(library.load(output)):
+        raise InputError(f"{output} was edited; move it away, or give another folder with -o.")
     sample = library.simulate()
     result = library.cluster(sample.bold, mask=sample.mask)
-    written = result.save(folder / "simulated_dseg.nii.gz", overwrite=True)
+    written = result.save(output, overwrite=True)
     picture = draw_map(result)
     run = folder / "simulated_bold.nii.gz"
     files: dict[Path, Writer] = {
@@ -91,3 +95,8 @@ def demo(arguments: Namespace) -> None:
     write_together(files)
     print(result.summary())
     announce([*written, *files])
+
+
+def _is_edited(saved: library.Parcellation) -> bool:
+    unnamed = replace(saved, names={})
+    return saved.record.edited or bool(saved.columns) or saved.label_table != unnamed.label_table

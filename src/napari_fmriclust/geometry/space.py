@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import UnknownSpace
@@ -77,11 +77,11 @@ class Space:
         return f"{self.name} space{cohort}" if self.name else "an unknown space"
 
 
-def require_known_spaces(spaces: Mapping[str, Space]) -> None:
+def require_known_spaces(spaces: Sequence[tuple[str, Space]]) -> None:
     """For images on different grids, given by their names."""
-    for name, space in spaces.items():
+    names = " and ".join(name for name, _ in spaces)
+    for name, space in spaces:
         if space.family is None:
             raise UnknownSpace(
-                f"The space of {name} is not known; confirm that {' and '.join(spaces)} "
-                "are in the same space."
+                f"The space of {name} is not known; confirm that {names} are in the same space."
             )

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
 
 
-@contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a reader raises into one sentence. `kind` is what the file should be."""
+def require_file(path: Path) -> None:
     if path.is_symlink() and not path.exists():
         raise InputError(
             f"{path.name} is a link to content that is not here; in a DataLad data set, "
@@ -19,13 +17,19 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         )
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    with suppress(OSError), path.open("rb") as file:  # its reader will say what is wrong
+        if file.read(32).startswith((b"/annex/objects/", b"version https://git-lfs")):
+            raise InputError(
+                f"{path.name} only points to content that is not here; "
+                "fetch it with datalad get, or git lfs pull."
+            )
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a reader raises into one sentence. `kind` is what the file should be."""
+    require_file(path)
     try:
-        with path.open("rb") as file:
-            if file.read(32).startswith((b"/annex/objects/", b"version https://git-lfs")):
-                raise InputError(
-                    f"{path.name} only points to content that is not here; "
-                    "fetch it with datalad get, or git lfs pull."
-                )
         yield
     except InputError:
         raise

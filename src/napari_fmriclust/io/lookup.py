@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,14 +18,17 @@ from .tsv import unguarded
 _INDEX = ("index", "id", "labelid", "roiid", "roilabel", "value", "number", "no", "label")
 _NAME = ("name", "label", "labelname", "roiname", "regionname", "region", "roi", "structname")
 _COLOR = ("color", "colour")
-_BACKGROUND = r"(?i)background|unknown|un(label+|defin|assign)ed|none|clear|outside|wall|^\W*$"
+_BACKGROUND = (
+    r"(?i)background|unknown|un(label+|defin|assign|classifi)ed|medial.?wall|^\W*$|^n/a$"
+    r"|(?<![a-z])(none|clear|outside|wall|empty|null|zero|air|bg)(?![a-z])"
+)
 
 _WHOLE, _SHARE = r"\d{1,3}", r"(?:[01](?:\.\d*)?|\.\d+)(?:[eE]-\d+)?"
 _RGB = rf"(?P<bytes>{_WHOLE} {_WHOLE} {_WHOLE})"
 # Tables with no header, each by what all of its lines look like.
 _LAYOUTS = (
     rf'(?P<index>\d+) {_RGB} \S+ [01] [01] "(?P<name>.*)"',  # ITK-SNAP
-    rf"(?P<index>\d+) (?P<name>.*?\S) {_RGB}(?: {_WHOLE})?",  # FreeSurfer, Schaefer's order files
+    rf"(?P<index>\d+) (?P<name>.*?\S) {_RGB}(?: {_WHOLE})?(?: #.*)?",  # FreeSurfer, Schaefer
     rf"(?P<index>\d+) (?P<shares>{_SHARE} {_SHARE} {_SHARE}) (?P<name>.+)",  # FSLeyes
     r"(?P<index>\d+) (?P<name>\S+) \d+",  # MRIcron
     r"(?P<index>\d+) (?P<name>.+)",
@@ -66,10 +70,16 @@ def read_lookup(path: Path, labels: Collection[int]) -> Lookup:
         if by_label.setdefault(entry.label, entry) != entry:
             raise InputError(f"{path.name} has two different rows for label {entry.label}.")
     first = by_label.pop(0, None)
-    if first and not re.search(_BACKGROUND, first.name) and highest == max([0, *by_label]) + 1:
-        raise InputError(
-            f"{path.name} is numbered from 0 to {highest - 1}, and the labels go from 1 to "
-            f"{highest}; add 1 to its numbers, as 0 is the background."
+    if first and not re.search(_BACKGROUND, first.name):
+        if highest == max([0, *by_label]) + 1:
+            raise InputError(
+                f"{path.name} is numbered from 0 to {highest - 1}, and the labels go from 1 to "
+                f"{highest}; add 1 to its numbers, as 0 is the background."
+            )
+        warnings.warn(
+            f"{path.name} names 0, the background, {first.name!r}; "
+            "check that its numbers are not one too low.",
+            stacklevel=2,
         )
     lookup = Lookup()
     for label, entry in by_label.items():
@@ -176,6 +186,9 @@ def _from_layout(sheet: Sheet) -> list[_Entry]:
     if sheet.separator not in " \t" or lines[-1].startswith('"'):
         lines = [" ".join(row).strip() for row in sheet.rows().values()]
     title = next(at for at, line in enumerate(lines) if line[:1].isdigit())
+    for above, line in zip(sheet.lines, lines[:title], strict=False):
+        if re.search(rf" {_RGB}", line):
+            raise InputError(f"Line {above} of {sheet.name} does not start with a label.")
     # Only a table of names alone is so loose that a table of anything else would pass for it.
     for layout in _LAYOUTS if not title else _LAYOUTS[:-1]:
         matches = [re.fullmatch(layout, line) for line in lines[title:]]
@@ -210,7 +223,9 @@ def _from_xml(sheet: Sheet) -> list[_Entry]:
     try:
         root = ElementTree.fromstring("\n".join(sheet.lines.values()).strip())
         # FSL counts a probabilistic atlas's volumes from 0, and their labels are one more.
-        by_volume = root.findtext("header/type", "label").strip().lower() != "label"
+        first = root.findtext(".//label[@index='0']")
+        unstated = "label" if first is None or re.search(_BACKGROUND, first) else "probabilistic"
+        by_volume = root.findtext("header/type", unstated).strip().lower() != "label"
         entries = [
             _Entry(
                 int(label.get("index") or label.findtext("index", "")) + by_volume,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -62,6 +63,8 @@ def read_table(path: Path) -> Table:
     rows = _of_one_width(path.name, _without_title(rows))
     first = next(iter(rows))
     header = rows.pop(first) if _is_header(rows[first]) else None
+    if header:
+        header, rows = _without_remarks(path.name, header, rows)
     numbers = {line: [parse_number(cell) for cell in row] for line, row in rows.items()}
     for line, row in numbers.items():
         if None in row:
@@ -84,11 +87,31 @@ def _is_header(cells: list[str]) -> bool:
     return counting or (bool(filled) and all(parse_number(cell) is None for cell in filled))
 
 
+def _without_remarks(name: str, header: list[str], rows: Rows) -> tuple[list[str], Rows]:
+    """Leave out columns of words. One with a digit in it may be of numbers that are misspelt."""
+    texts = [
+        "".join(cell for cell in cells if not is_missing(cell))
+        for cells in zip(*rows.values(), strict=True)
+    ]
+    worded = [at for at, text in enumerate(texts) if re.fullmatch(r"[^\d#]+", text)]
+    if not worded or len(worded) == len(header):
+        return header, rows
+    listed = ", ".join(repr(header[at]) for at in worded)
+    warnings.warn(f"Columns of words were left out of {name}: {listed}.", stacklevel=2)
+
+    def without(cells: list[str]) -> list[str]:
+        return [cell for at, cell in enumerate(cells) if at not in worded]
+
+    return without(header), {line: without(cells) for line, cells in rows.items()}
+
+
 def _without_title(rows: Rows) -> Rows:
-    """A title is text that stands above the header and is narrower than it."""
+    """A title is text above the header and narrower than it, or far narrower than the numbers."""
     headings = list(takewhile(lambda line: _is_header(rows[line]), list(rows)[:-1]))
     widths = {line: sum(map(bool, rows[line])) for line in headings}
     titles = [line for line in headings[:-1] if widths[line] < max(2, widths[headings[-1]])]
+    if headings and 2 * widths[headings[-1]] < sum(map(bool, rows[max(rows)])):
+        titles = headings
     return {line: row for line, row in rows.items() if line not in titles}
 
 

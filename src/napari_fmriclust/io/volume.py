@@ -21,6 +21,7 @@ from ..geometry.grid import Grid
 from ..geometry.motion import MotionTracker
 from ..memory import require_memory
 from ..progress import Progress, silent
+from .files import require_file
 from .image import BrainImage
 
 _BLOCK_BYTES = 32_000_000
@@ -100,6 +101,7 @@ class FileVolume(Volume):
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def __post_init__(self) -> None:
+        require_file(self._file)  # which may be another than the header's
         with self._damage_explained():
             self._opened_as = self._stamp()
 

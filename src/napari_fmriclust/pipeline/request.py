@@ -105,6 +105,8 @@ class Request:
     def stored(self) -> SettingsFile | None:
         if self.settings is None or isinstance(self.settings, SettingsFile):
             return self.settings
+        if isinstance(self.settings, Mapping):
+            raise InputError("settings names a file; give single settings as keyword arguments.")
         return SettingsFile.read(Path(self.settings))
 
     def _checked(self, kind: type[Kind], **fixed: Any) -> Kind:
@@ -152,7 +154,7 @@ class Request:
         if geometry.same_as(run.geometry):
             return
         if not self.same_space:
-            require_known_spaces({run.name: run.geometry.space, title: geometry.space})
+            require_known_spaces([(run.name, run.geometry.space), (title, geometry.space)])
         inside = geometry.resample(parcellation.values, run.geometry) > 0
         if not inside.any():
             raise InputError(f"{title} labels none of the {geometry.noun} of {run.name}.")

@@ -18,6 +18,7 @@ from ..geometry.greyordinates import SIDE_NAMES
 from ..io.bids import entities
 from ..io.hemispheres import hemisphere_path
 from ..io.outputs import image_files, output_paths, usual_ending
+from ..io.reading import open_image
 from ..io.tables import Table
 from ..io.text import write_json
 from ..io.tsv import write_tsv
@@ -27,6 +28,7 @@ from .record import Record, SideFile, read_record
 from .side_files import SideFiles, beside, checksum, checksum_of_file
 
 _MAP_ENDING = re.compile(r"(?<!\.dtseries)\.nii(\.gz)?$|\.label\.gii$", re.I)
+_MAP_ENDINGS = (".nii", ".nii.gz", ".dlabel.nii")
 # The columns of the TSV beyond BIDS's own. They are measured afresh at each save.
 MEASURED_COLUMNS = {
     "size": {"Description": "The number of voxels or vertices."},
@@ -58,10 +60,23 @@ def check_output(
             raise InputError(
                 f"{other.name} would be taken for this map's too; choose another name."
             )
+    for twin in (beside(path, ending) for ending in _MAP_ENDINGS):
+        if twin.name.lower() != path.name.lower() and _frames_in(twin) == 1:
+            raise InputError(
+                f"{twin.name} would share this map's .json and .tsv; choose another name."
+            )
     # Overwriting replaces an earlier map, and nothing else that happens to share its name.
     for file in [] if is_map else [sidecar, beside(path, ".tsv")]:
         if file.exists():
             raise InputError(f"{file.name} is not part of a map; choose another name.")
+    if not earlier and _frames_in(images[0]) > 1:
+        raise InputError(f"{images[0].name} is a run and is never replaced; choose another name.")
+
+
+def _frames_in(path: Path) -> int:
+    with suppress(InputError):
+        return open_image(path).n_frames
+    return 0
 
 
 def save(
