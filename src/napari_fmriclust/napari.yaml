@@ -20,7 +20,7 @@ contributions:
       python_name: napari_fmriclust.viewer.views:ViewsWidget
     - id: napari-fmriclust.read
       title: Open a brain image in world millimetres
-      python_name: napari_fmriclust.viewer.opening:get_reader
+      python_name: napari_fmriclust.viewer.reader:get_reader
     - id: napari-fmriclust.write
       title: Save labels as NIfTI
       python_name: napari_fmriclust.viewer.saving:write_labels

@@ -1,6 +1,7 @@
 """Load the large libraries in a worker without freezing the window.
 
-A plain import would hold Python's lock for up to half a second at a time, in two ways.
+A plain import holds Python's lock for too long at a time, in two ways. The figures below are the
+longest pauses of napari's thread while these libraries and torch load, in seconds of CPU time.
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -42,9 +44,10 @@ def load_libraries(progress: Progress, *, torch: bool = False, nilearn: bool = F
 
 @contextmanager
 def no_full_collection() -> Iterator[None]:
-    """For making many lasting objects, which would set off a garbage collection of 0.2 s.
+    """For making many lasting objects, which would set off full garbage collections.
 
-    Passing them through the permanent generation makes them old without counting toward one.
+    Passing them through the permanent generation makes them old without counting toward one, and
+    leaves nothing frozen. With it 0.02 s; without, three pauses of 0.18 to 0.29 s.
     """
     collecting = gc.isenabled()
     gc.disable()
@@ -58,7 +61,10 @@ def no_full_collection() -> Iterator[None]:
 
 
 def _open_torch_library() -> None:
-    """A C call frees the lock while the library initialises, as an import does not."""
+    """A C call frees the lock while the library initialises, as an import does not.
+
+    With it 0.02 s; without, 0.26 s.
+    """
     spec = find_spec("torch")
     if sys.platform == "linux" and spec and spec.origin:
         folder = Path(spec.origin).with_name("lib")
@@ -66,8 +72,24 @@ def _open_torch_library() -> None:
             ctypes.CDLL(None).dlopen(bytes(folder / name), os.RTLD_NOW | scope)
 
 
+@cache
 def _start_numba() -> None:
-    """numba imports most of itself on the first call of any function."""
+    """numba imports most of itself on the first call, and its compiler makes as many objects."""
+    from numba.core import event
+
     from ..algorithms.lattice import connected_pieces
 
+    class Compiling(event.Listener):
+        """numba compiles in one thread at a time, and one function within another."""
+
+        def on_start(self, _: event.Event) -> None:
+            nested.append(ExitStack())
+            nested[-1].enter_context(no_full_collection())
+
+        def on_end(self, _: event.Event) -> None:
+            if nested:  # or it began before we listened
+                nested.pop().close()
+
+    nested: list[ExitStack] = []
+    event.register("numba:compile", Compiling())
     connected_pieces(np.zeros(1, np.int32), np.full((1, 26), -1, np.int32))

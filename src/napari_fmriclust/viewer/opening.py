@@ -1,9 +1,8 @@
-"""napari's reader."""
+"""Open files as layers, and bring what goes with them."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,20 +25,15 @@ from .showing import add_template
 from .sources import HOW_TO_GIVE_MESHES
 from .waiting import wait_for
 
-Paths = str | os.PathLike[str] | Sequence[str]
 LayerData = tuple[Any, dict[str, Any], str]
 # What a reader gives napari for a file that adds no layer.
 _NOTHING = (None,)
 
 
-def get_reader(path: Paths) -> Callable[[Paths], list] | None:
-    return read if all(stem(each.name) != each.name for each in _listed(path)) else None
-
-
-def read(path: Paths) -> list[LayerData | Layer] | list[tuple[None]]:
+def open_files(paths: list[Path]) -> list[LayerData | Layer] | list[tuple[None]]:
     viewer = napari.current_viewer()
     layers: list[Layer] = []
-    for each in _listed(path):
+    for each in paths:
         if not _came_with_partner(each, [*(viewer.layers if viewer else []), *layers]):
             with suppress(Cancelled):
                 layers += _open(each, viewer)
@@ -119,7 +113,3 @@ def _in_turn(steps: Iterator[object]) -> None:
             return _in_turn(steps)
 
     QTimer.singleShot(30, step)
-
-
-def _listed(path: Paths) -> list[Path]:
-    return [Path(path)] if isinstance(path, str | os.PathLike) else [Path(each) for each in path]

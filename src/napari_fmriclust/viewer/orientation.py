@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from napari import Viewer
 from napari.components.overlays import TextOverlay
+from qtpy.QtCore import QTimer
 
 from ..geometry.base import Geometry
 from .origin import origin_of
@@ -18,6 +19,7 @@ _AXIAL, _SAGITTAL, _CORONAL = (-3, -2, -1), (-1, -3, -2), (-2, -3, -1)
 class Compass:
     def __init__(self, viewer: Viewer) -> None:
         self.viewer, self.active = viewer, False
+        self._marked = False
         self.order: tuple[int, ...] = _AXIAL
         for name, position in _MARKS.items():
             viewer.canvas.overlays[f"fmriclust_{name}"] = TextOverlay(
@@ -58,6 +60,11 @@ class Compass:
         self.order = order if self.active else _AXIAL
         self._update()
 
+    def _mark(self) -> None:
+        """The first letters take a moment to make, so the first image does not wait for them."""
+        self._marked = True
+        self._update()
+
     def _update(self) -> None:
         viewer, geometries = self.viewer, self._geometries()
         dims, camera = viewer.dims, viewer.scene.camera
@@ -68,6 +75,8 @@ class Compass:
             dims.rollable = tuple(
                 not self.active or axis >= dims.ndim - 3 for axis in range(dims.ndim)
             )
+        if self.active and not was_active:
+            QTimer.singleShot(50, self._mark)
         ends = [ENDS.get(axis - dims.ndim, "  ") for axis in dims.displayed[-2:]]
         if not all(each.oriented for each in geometries):
             ends = ["??", "??"]
@@ -75,4 +84,7 @@ class Compass:
         left, right = ends[1][horizontal != "right"], ends[1][horizontal == "right"]
         for name, text in ("left", left), ("right", right), ("top", ends[0][vertical == "up"]):
             overlay = viewer.canvas.overlays[f"fmriclust_{name}"]
-            overlay.text, overlay.visible = text, self.active and dims.ndisplay == 2
+            overlay.text, overlay.visible = (
+                text,
+                self._marked and self.active and dims.ndisplay == 2,
+            )

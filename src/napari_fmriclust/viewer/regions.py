@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from magicgui.widgets import Container, LineEdit, PushButton, Select, SpinBox, Widget
 from napari.layers import Labels, Layer
 from napari.utils.events import Event
@@ -192,6 +191,8 @@ def _labels_in(layer: Layer) -> dict[int, str]:
     elif layer.multiscale or layer.data.size > _MOST_SEARCHED:
         labels = list(names)
     else:
+        import pandas as pd
+
         labels = pd.unique(np.ravel(layer.data, order="K")).tolist()
     return {label: names.get(label, "") for label in sorted(labels) if label > 0}
 

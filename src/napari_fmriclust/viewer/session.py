@@ -34,7 +34,9 @@ class Session:
 
 def session_of(viewer: Viewer) -> Session:
     """Set a viewer up for our layers, the first time that it is seen."""
-    # napari's proxy for plugins wraps each layer anew, so that none is ever the same object.
+    # Through napari's proxy for plugins, `viewer.dims.point` takes 90 times as long (5 against
+    # 0.06 microseconds), no layer is ever the same object, and each access swaps the warnings
+    # filters under the workers.
     viewer = getattr(viewer, "__wrapped__", viewer)
     if (session := _sessions.get(id(viewer))) is None:
         session = _sessions[id(viewer)] = Session(viewer)

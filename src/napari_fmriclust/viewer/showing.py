@@ -24,7 +24,7 @@ def add_layers(
 ) -> Iterator[None]:
     """Add a result, pausing between steps so that the window can draw."""
     yield from add_template(viewer, layers[-1])
-    yield from hide_clutter(viewer, covering)
+    hide_clutter(viewer, covering)
     for layer in layers:
         yield from _insert(viewer, layer, len(viewer.layers))
 
@@ -54,7 +54,7 @@ def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
     return layers[-1]
 
 
-def hide_clutter(viewer: Viewer, covering: Sequence[object]) -> Iterator[None]:
+def hide_clutter(viewer: Viewer, covering: Sequence[object]) -> None:
     """Hide earlier results and the `covering` layers, but a run only if there is anatomy."""
     visible = [layer for layer in viewer.layers if layer.visible]
     anatomy = [layer for layer in visible if is_anatomy(layer) and layer not in covering]
@@ -62,7 +62,6 @@ def hide_clutter(viewer: Viewer, covering: Sequence[object]) -> Iterator[None]:
         is_backdrop = isinstance(layer, Image) and is_run(layer) and not _lies_under(anatomy, layer)
         if is_result(layer) or (layer in covering and not is_backdrop):
             layer.visible = False
-            yield
 
 
 def bring_into_view(viewer: Viewer, layer: Layer) -> None:

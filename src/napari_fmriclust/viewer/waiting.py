@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -13,7 +14,7 @@ from ..errors import Cancelled
 from .libraries import no_full_collection
 
 Result = TypeVar("Result")
-_UNNOTICED_SECONDS = 0.1
+_UNNOTICED_SECONDS, _DIALOG_AFTER_SECONDS = 0.03, 0.5
 
 
 def wait_for(work: Callable[[], Result], doing: str, *, can_cancel: bool = True) -> Result:
@@ -34,12 +35,17 @@ def wait_for(work: Callable[[], Result], doing: str, *, can_cancel: bool = True)
         dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
         if not can_cancel:
             dialog.setCancelButton(None)
-        dialog.show()
-        loop, timer = QEventLoop(), QTimer()
+        loop, timer, started = QEventLoop(), QTimer(), time.monotonic()
         timer.timeout.connect(loop.quit)
         timer.start(20)
         while not outcome.done() and not (can_cancel and dialog.wasCanceled()):
-            loop.exec()
+            # Until the dialog is there to hold them back, clicks and keys wait.
+            if time.monotonic() - started < _DIALOG_AFTER_SECONDS:
+                loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+            else:
+                dialog.show()
+                loop.exec()
+    dialog.reset()
     dialog.hide()
     dialog.deleteLater()
     if not outcome.done():

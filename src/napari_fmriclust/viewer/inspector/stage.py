@@ -35,7 +35,7 @@ class Stage:
         """Show a map or an overlay in place of all other maps and results."""
         others = [each for each in self._shown_maps() if each is not layer]
         if others or not layer.visible:
-            list(hide_clutter(self.viewer, others))
+            hide_clutter(self.viewer, others)
             layer.visible = True
 
     def add_map(self, layers: Sequence[Layer]) -> Iterator[None]:
