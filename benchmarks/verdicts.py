@@ -11,11 +11,11 @@ import nibabel as nib
 import numpy as np
 from scipy import ndimage
 
-from napari_fmriclust import cluster, inspect
+from napari_fmriclust import cluster, inspect, simulate_surface
 
 AFFINE = np.diag([3.0, 3, 3, 1])
-# 30, 336 and 4,032 voxels.
-SHAPES = {"small": (5, 3, 2), "medium": (8, 7, 6), "large": (18, 16, 14)}
+SHAPES = {"30 voxels": (5, 3, 2), "336 voxels": (8, 7, 6), "4,032 voxels": (18, 16, 14)}
+HEAD = (26, 28, 22)
 
 
 def as_run(data):
@@ -106,6 +106,53 @@ def shuffled(random, shape, frames, count):
     return replace(found, values=random.permutation(found.values)), run
 
 
+def randomised(random, shape, frames, count):
+    """Blobs that have nothing to do with the networks, under the record of a real result."""
+    found, run = clustered(networks(random, shape, frames, count)[0], count)
+    blobs = 1 + noise(random, shape, count, (0.6, 0.6, 0.6, 0)).argmax(axis=-1)
+    return replace(found, values=found.geometry.from_array(blobs.astype(np.int32))), run
+
+
+def faint(random, shape, frames, count):
+    """Each voxel's noise is twice its network's signal."""
+    data = networks(random, shape, frames, count)[0] + 3**0.5 * noise(random, shape, frames)
+    return clustered(data, count)
+
+
+def head(count=0, jitter=0.0, masked=True, **options):
+    """A textured head whose grey matter has `count` signals, and that moves by `jitter` mm."""
+
+    def make(random, shape, frames, clusters):
+        radii = np.linalg.norm(np.indices(shape).T / np.subtract(shape, 1) * 2 - 1, axis=-1).T
+        brain, grey = radii < 0.85, (radii < 0.85) & (radii > 0.45)
+        texture = 80 * noise(random, shape, 1, (1, 1, 1, 0))[..., 0]
+        anatomy = ndimage.gaussian_filter(30 + brain * (750 + 200 * grey + texture), 0.5)
+        data = anatomy[..., None] + 8 * noise(random, shape, frames, (0.5, 0.5, 0.5, 0.5))
+        if count:
+            data += 5 * grey[..., None] * signals(random, count, frames)[slabs(shape, count)]
+        if jitter:
+            shifts = random.standard_normal((frames, 3))
+            shifts = shifts if frames % 20 else ndimage.gaussian_filter1d(shifts, 3, axis=0)
+            for frame, shift in enumerate(jitter / 3 * shifts / shifts.std()):
+                data[..., frame] = ndimage.shift(data[..., frame], shift, order=1, mode="nearest")
+        run = as_run((data + 4 * noise(random, shape, frames) - 1000) / 10)
+        mask = as_atlas(grey) if masked else None
+        clusters = count if count > 1 else 2 * clusters + 1
+        return cluster(run, mask=mask, n_clusters=clusters, progress=False, **options), run
+
+    return make
+
+
+def on_surface(level, wrong=False):
+    def make(random, shape, frames, count):
+        seed = int(random.integers(2**31))
+        run = simulate_surface(frames, 7, noise=level, seed=seed).bold
+        made_on = simulate_surface(frames, 7, seed=seed + 1).bold if wrong else run
+        return cluster(made_on, progress=False), run
+
+    return make
+
+
 def crosswise(random, shape, frames, count):
     data = networks(random, shape, frames, count)[0]
     return as_atlas(1 + slabs((shape[1], shape[0], shape[2]), count).swapaxes(0, 1)), as_run(data)
@@ -120,41 +167,62 @@ WITHOUT_STRUCTURE = {
     "a map of noise, given as an atlas": noise_map_as_atlas,
     "one shared signal": shared,
     "networks, with the labels shuffled": shuffled,
+    "networks, with random labels": randomised,
     "networks, with an atlas across them": crosswise,
 }
 TRUE = {
     "networks in white noise": recovered((0, 0, 0, 0)),
     "networks in smooth noise": recovered((0.7, 0.7, 0.7, 0.7)),
+    "faint networks": faint,
     "parcels": recovered((0, 0, 0, 0), contiguous=True),
     "two opposed networks": opposed,
     "the truth as an atlas": truth_as_atlas,
     "the truth, with networks merged": truth_merged,
 }
+WHOLE_WITHOUT_STRUCTURE = {
+    "one signal in all grey matter": head(1),
+    "the same, with no mask": head(1, masked=False),
+    "head jitter of 0.2 mm": head(0, 0.2),
+    "the same, with no mask ": head(0, 0.2, masked=False),
+    "the same, with motion left in": head(0, 0.2, masked=False, estimate_motion=False),
+    "jitter of 0.05 mm and one signal": head(1, 0.05, masked=False),
+    "noise on a surface": on_surface(1e4),
+    "another layout's map on a surface": on_surface(2.5, wrong=True),
+}
+WHOLE_TRUE = {
+    "networks in a still head": head(4, masked=False),
+    "networks in a jittering head": head(4, 0.2),
+    "networks on a surface": on_surface(2.5),
+}
 
 
-def verdicts(make, shape, trials):
-    found = Counter()
-    for seed in range(trials):
-        frames, count = (80, 150, 240)[seed % 3], 2 + seed % 2
-        labels, run = make(np.random.default_rng(seed), shape, frames, count)
-        found[inspect(labels, run, progress=False).assess().verdict] += 1
-    return found
+def inspected(make, shape, seed):
+    frames, count = (80, 150, 240)[seed % 3], 2 + seed % 2
+    labels, run = make(np.random.default_rng(seed), shape, frames, count)
+    return inspect(labels, run, progress=False)
+
+
+def table(title, cases, shapes, trials):
+    print(f"\n| {title} | {' | '.join(shapes)} |\n" + "|---" * (len(shapes) + 1) + "|")
+    passed = 0
+    for name, make in cases.items():
+        cells = []
+        for shape in shapes.values():
+            found = Counter(inspected(make, shape, seed).assess().verdict for seed in range(trials))
+            passed += trials - found["unreliable"]
+            cells.append(f"{trials - found['unreliable']} ({found['weakly reliable']})")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    total = trials * len(cases) * len(shapes)
+    print(f"\n{passed} of {total} pass: {passed / total:.1%}.")
 
 
 def main(trials=20):
-    print(f"Maps that pass, of {trials}; in brackets, those that are only weakly reliable.\n")
-    print("| | " + " | ".join(f"{np.prod(shape):,} voxels" for shape in SHAPES.values()) + " |")
-    print("|---" * (len(SHAPES) + 1) + "|")
-    for title, cases in ("without structure", WITHOUT_STRUCTURE), ("true", TRUE):
-        passed = 0
-        for name, make in cases.items():
-            cells = []
-            for shape in SHAPES.values():
-                found = verdicts(make, shape, trials)
-                passed += trials - found["unreliable"]
-                cells.append(f"{trials - found['unreliable']} ({found['weakly reliable']})")
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
-        print(f"| **all {title}** | {passed / (trials * len(cases) * len(SHAPES)):.1%} | | |")
+    print(f"Maps that pass, of {trials}; in brackets, those that are only weakly reliable.")
+    table("Regions without structure", WITHOUT_STRUCTURE, SHAPES, trials)
+    table("True maps of regions", TRUE, SHAPES, trials)
+    print(f"\nOf {trials // 2}:")
+    table("Brains without structure", WHOLE_WITHOUT_STRUCTURE, {"pass": HEAD}, trials // 2)
+    table("True maps of brains", WHOLE_TRUE, {"pass": HEAD}, trials // 2)
 
 
 if __name__ == "__main__":
