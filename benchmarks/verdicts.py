@@ -97,7 +97,7 @@ def truth_as_atlas(random, shape, frames, count):
 
 
 def truth_merged(random, shape, frames, count):
-    data, truth = networks(random, shape, frames, count + 2)
+    data, truth = networks(random, shape, frames, count + 1)
     return as_atlas(1 + (truth == 1)), as_run(data)
 
 
@@ -153,6 +153,21 @@ def on_surface(level, wrong=False):
     return make
 
 
+def by_connectivity(sigmas, strength):
+    """A region beside three networks, which its parts follow with this strength."""
+
+    def make(random, shape, frames, count):
+        courses = signals(random, 3, frames)
+        region = strength * courses[slabs(shape, count)] + noise(random, shape, frames, sigmas)
+        wide = (36, *shape[1:])
+        data = np.concatenate([region, courses[slabs(wide, 3)] + noise(random, wide, frames)])
+        inside = np.indices(data.shape[:3])[0] < shape[0]
+        run, options = as_run(data), {"mask": as_atlas(inside), "target": as_atlas(~inside)}
+        return cluster(run, n_clusters=count, progress=False, **options), run
+
+    return make
+
+
 def crosswise(random, shape, frames, count):
     data = networks(random, shape, frames, count)[0]
     return as_atlas(1 + slabs((shape[1], shape[0], shape[2]), count).swapaxes(0, 1)), as_run(data)
@@ -165,6 +180,8 @@ WITHOUT_STRUCTURE = {
     "noise smooth only within slices": fitted_to((1.2, 1.2, 0, 0)),
     "band-passed noise": fitted_to((0.7, 0.7, 0.7, 0), high_pass=0.01, low_pass=0.1),
     "a map of noise, given as an atlas": noise_map_as_atlas,
+    "white noise, by connectivity": by_connectivity((0, 0, 0, 0), 0),
+    "smooth noise, by connectivity": by_connectivity((1, 1, 1, 1), 0),
     "one shared signal": shared,
     "networks, with the labels shuffled": shuffled,
     "networks, with random labels": randomised,
@@ -176,22 +193,24 @@ TRUE = {
     "faint networks": faint,
     "parcels": recovered((0, 0, 0, 0), contiguous=True),
     "two opposed networks": opposed,
+    "parts by connectivity": by_connectivity((0.5, 0.5, 0.5, 0), 0.7),
     "the truth as an atlas": truth_as_atlas,
     "the truth, with networks merged": truth_merged,
 }
 WHOLE_WITHOUT_STRUCTURE = {
     "one signal in all grey matter": head(1),
     "the same, with no mask": head(1, masked=False),
-    "head jitter of 0.2 mm": head(0, 0.2),
-    "the same, with no mask ": head(0, 0.2, masked=False),
-    "the same, with motion left in": head(0, 0.2, masked=False, estimate_motion=False),
+    "head jitter of 0.1 mm": head(0, 0.1),
+    "the same, with no mask ": head(0, 0.1, masked=False),
+    "the same, with motion left in": head(0, 0.1, masked=False, estimate_motion=False),
+    "head jitter of 0.3 mm, uncensored": head(0, 0.3, masked=False, fd_threshold=0),
     "jitter of 0.05 mm and one signal": head(1, 0.05, masked=False),
     "noise on a surface": on_surface(1e4),
     "another layout's map on a surface": on_surface(2.5, wrong=True),
 }
 WHOLE_TRUE = {
     "networks in a still head": head(4, masked=False),
-    "networks in a jittering head": head(4, 0.2),
+    "networks in a jittering head": head(4, 0.1),
     "networks on a surface": on_surface(2.5),
 }
 

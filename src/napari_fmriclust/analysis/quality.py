@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,11 +17,12 @@ from ..parallel import one_blas_thread
 from ..progress import Progress, renamed, silent
 from ..results.scores import ClusterSums
 from ..settings import MAX_CLUSTERS, Settings
+from .baseline import Baseline, NoiseDraws, Verdict
 from .boundaries import BinnedPairs
 from .confidence import confidence
+from .halves import MODULARITY, Halves, Trial, with_count
 from .measuring import MeasuredMap
 from .overlap import Overlap
-from .replication import MODULARITY, Baseline, Halves, NoiseDraws, Verdict, with_count
 
 # A map's borders must be at least this share as sharp as those that the halves find.
 _LEAST_SHARPNESS = 0.25
@@ -116,8 +116,7 @@ def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
     """Cluster both halves of the frames, and noise likewise, and hold the map against them."""
     measured.require_two_clusters()
     series, labels, settings = measured.series, measured.scores.labels, measured.settings
-    pairs = BinnedPairs.of(series.domain)
-    halves = Halves(series, pairs, progress)
+    halves = Halves(series, BinnedPairs.of(series.domain), progress)
     noise = NoiseDraws(series, settings.seed, progress)
     method, attempts = _attempts(measured)
     tests: list[_Test] = []
@@ -133,11 +132,6 @@ def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
 
     scored = test.maps if measured.as_made else [labels] * 2
     geometric = geometric_map(series.domain.positions, settings.n_clusters, settings.seed, progress)
-    products = [pairs.products(half.values[:, pairs.items], progress) for half in halves.series]
-
-    def dcbc(maps: Sequence[np.ndarray]) -> float:
-        return float(np.mean(list(map(pairs.dcbc, reversed(maps), products))))
-
     noise_labels = apply_method(
         MODULARITY,
         noise.first,
@@ -160,8 +154,8 @@ def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
         noise_confidence=float(confidence(noise_scores, progress)[noise_labels >= 0].mean()),
         homogeneity=halves.homogeneity(scored),
         geometric_homogeneity=halves.homogeneity([geometric] * 2),
-        dcbc=dcbc(scored),
-        geometric_dcbc=dcbc([geometric] * 2),
+        dcbc=halves.dcbc(scored),
+        geometric_dcbc=halves.dcbc([geometric] * 2),
     )
 
 
@@ -193,7 +187,7 @@ def _test(
 ) -> _Test:
     """The map may have been fitted to these frames, so it is only ever as good as the halves."""
     maps = halves.cluster(settings, progress, method)
-    noise_maps = noise.cluster(settings, renamed(progress, "Clustering noise"))
+    noise_maps = noise.cluster(settings, progress)
     trial, baseline = halves.trial(maps), noise.baseline(noise_maps)
     agreement = np.mean(
         [
@@ -201,13 +195,18 @@ def _test(
             for half in maps
         ]
     )
-    reliability, borders = min(trial.ari, float(agreement)), halves.trial([labels] * 2).borders
-    verdict, reason = baseline.verdict(reliability, min(borders, trial.borders)), ""
-    if baseline.verdict(trial.ari, trial.borders) == "unreliable":
-        reason = "the halves of the frames agree no better than with noise or one shared signal"
-    elif verdict == "unreliable" or borders < _LEAST_SHARPNESS * trial.borders:
-        verdict, reason = "unreliable", "its borders are not those that the frames show"
-    return _Test(verdict, reason, reliability, baseline, settings, maps, noise_maps[0])
+    standing = halves.trial([labels] * 2)
+    own = Trial(
+        ari=min(trial.ari, float(agreement)),
+        borders=min(standing.borders, trial.borders),
+        cleared=standing.cleared,
+    )
+    reason = baseline.objection(trial)
+    blunt = standing.borders.value < _LEAST_SHARPNESS * trial.borders.value
+    if not reason and (blunt or baseline.objection(own)):
+        reason = "its borders are not those that the frames show"
+    verdict = "unreliable" if reason else baseline.verdict(own)
+    return _Test(verdict, reason, own.ari, baseline, settings, maps, noise_maps[0])
 
 
 def _pooled(finer: np.ndarray, labels: np.ndarray) -> np.ndarray:

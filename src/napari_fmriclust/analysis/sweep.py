@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from numbers import Integral
 
 import numpy as np
@@ -12,13 +12,16 @@ from ..errors import InputError
 from ..parallel import in_parallel, one_blas_thread
 from ..progress import Progress, silent
 from ..settings import MAX_CLUSTERS, Settings
+from .baseline import WEAK, Baseline, NoiseDraws
 from .boundaries import BinnedPairs
+from .halves import Halves, Trial, with_count
 from .measuring import MeasuredMap
-from .replication import Baseline, Halves, NoiseDraws, with_count
 
 _USUAL_COUNTS, _MOST_COUNTS = 25, 100
 # Noise's curve is smooth, so it is measured at a few counts.
-_NOISE_COUNTS = 6
+_NOISE_COUNTS = 5
+# Each count is another chance for noise to pass, so its limit is set further out.
+_MANY_TESTS = 1.25
 
 
 @dataclass(frozen=True)
@@ -93,23 +96,24 @@ def sweep(
     halves = Halves(series, BinnedPairs.of(series.domain), progress)
     refusals = []
 
-    def attempt(count: int, step: Progress) -> tuple[float, ...] | None:
+    def attempt(count: int, step: Progress) -> tuple[int, Trial, float] | None:
         try:
             maps = halves.cluster(with_count(settings, count), step)
         except InputError as error:  # such as fewer parcels than the mask has islands
             refusals.append(error)
             return None
-        trial = halves.trial(maps)
-        return count, trial.ari, trial.borders, halves.homogeneity(maps)
+        return count, halves.trial(maps), halves.homogeneity(maps)
 
     rows = in_parallel(attempt, wanted, progress, "Sweeping the number of clusters")
     if not any(rows):
         raise refusals[0]
-    done, reliability, borders, fit = map(np.array, zip(*filter(None, rows), strict=True))
+    swept, trials, fits = zip(*filter(None, rows), strict=True)
+    done, fit, reliability = np.array(swept), np.array(fits), np.array([at.ari for at in trials])
     baselines = _baselines(NoiseDraws(series, settings.seed, progress), settings, done, progress)
-    verdicts = map(Baseline.verdict, baselines, reliability, borders)
-    beats_noise = np.array([verdict != "unreliable" for verdict in verdicts])
     excess = np.array(list(map(Baseline.excess, baselines, reliability)))
+    beats_noise = (excess >= WEAK) & (
+        np.array(list(map(Baseline.objection, baselines, trials))) == ""
+    )
     return Sweep(
         counts=done,
         reliability=reliability,
@@ -131,9 +135,10 @@ def _baselines(
         progress,
         "Clustering noise",
     )
-    ari = np.interp(counts, some, [baseline.ari for baseline in found])
-    borders = np.interp(counts, some, [baseline.borders for baseline in found])
-    return list(map(Baseline, ari, borders))
+    ari, borders, spread = (
+        np.interp(counts, some, at) for at in np.transpose(list(map(astuple, found)))
+    )
+    return list(map(Baseline, ari, borders, _MANY_TESTS * spread))
 
 
 def _suggestion(counts: np.ndarray, excess: np.ndarray, fit: np.ndarray) -> int | None:

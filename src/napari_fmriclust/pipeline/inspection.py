@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..analysis.halves import MODULARITY, with_count
 from ..analysis.measuring import MeasuredMap
-from ..analysis.replication import MODULARITY, with_count
 from ..errors import InputError
 from ..io.image import MatrixImage
 from ..methods import METHODS

@@ -11,9 +11,9 @@ import numpy as np
 from ...analysis.artefacts import Artefacts, find_artefacts
 from ...analysis.comparison import Comparison
 from ...analysis.fingerprints import Fingerprints
+from ...analysis.halves import with_count
 from ...analysis.measuring import MeasuredMap
 from ...analysis.quality import Quality
-from ...analysis.replication import with_count
 from ...analysis.sweep import Sweep
 from ...pipeline.inspection import measure
 from ...progress import Progress

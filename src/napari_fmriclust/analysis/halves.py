@@ -1,0 +1,127 @@
+"""Cluster each half of the frames, and see what holds in the other half."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..methods.applying import apply_method
+from ..methods.base import Method
+from ..methods.modularity import METHOD as MODULARITY
+from ..methods.modularity import ModularitySettings
+from ..parallel import in_parallel
+from ..progress import Progress
+from ..results.scores import ClusterSums
+from ..settings import Settings
+from ..signals.noise import independent_frames
+from ..signals.series import Series
+from .boundaries import BinnedPairs
+from .overlap import Overlap
+
+# With more than this share of items going against it, a signal divides them, and is not shared.
+_OPPOSED = 0.1
+
+
+def with_count(settings: Settings, count: int) -> ModularitySettings:
+    """These settings for modularity, the quickest method."""
+    return ModularitySettings.taken_from({**dict(settings), "n_clusters": count})
+
+
+class Score(NamedTuple):
+    value: float
+    error: float  # the standard error, over blocks of frames
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How two maps agree, and how sharp the borders of each are in the other half of the frames."""
+
+    ari: float
+    borders: Score
+    # The same once the signal that all items share, and any motion that was left in, are removed.
+    cleared: Score
+
+
+class Halves:
+    """The earlier and the later frames of a series, ready to score maps on."""
+
+    def __init__(
+        self, series: Series, pairs: BinnedPairs, progress: Progress, *, is_noise: bool = False
+    ) -> None:
+        self.series, self.pairs = series.halves(), pairs
+        samples = [half.restricted(pairs.used) for half in self.series]
+        if not is_noise:
+            samples += map(_cleared, samples[:2], np.array_split(_motion_left_in(series), 2))
+        products = in_parallel(pairs.products, samples, progress, "Correlating near pairs")
+        self._products, self._cleared = products[:2], products[-2:]
+        # A signal that all items share shrinks every difference between correlations by this.
+        self._scales = [max(1 - each.sum() / max(len(each), 1), 1e-6) for each in self._products]
+
+    def cluster(
+        self, settings: Settings, progress: Progress, method: Method = MODULARITY
+    ) -> list[np.ndarray]:
+        return in_parallel(
+            lambda half, step: apply_method(method, half, settings, step).labels,
+            self.series,
+            progress,
+            "Clustering the halves",
+            # Networks share torch's one random state.
+            most_threads=1 if settings.trains_a_network else 2,
+        )
+
+    def trial(self, maps: Sequence[np.ndarray]) -> Trial:
+        cleared = self._score(list(map(self.pairs.balanced_contrast, maps)), self._cleared)
+        return Trial(Overlap(*maps).ari(), self.borders(maps), cleared)
+
+    def borders(self, maps: Sequence[np.ndarray]) -> Score:
+        return self._score(list(map(self.pairs.matched_contrast, maps)), self._products)
+
+    def dcbc(self, maps: Sequence[np.ndarray]) -> float:
+        """Of each half's map on the other half."""
+        return float(np.mean(list(map(self.pairs.dcbc, reversed(maps), self._products))))
+
+    def homogeneity(self, maps: Sequence[np.ndarray]) -> float:
+        """Likewise."""
+        pairs = zip(self.series, reversed(maps), strict=True)
+        return float(np.mean([ClusterSums(half, labels).homogeneity() for half, labels in pairs]))
+
+    def _score(self, contrasts: list[np.ndarray], products: list[np.ndarray]) -> Score:
+        parts = zip(reversed(contrasts), products, self._scales, strict=True)
+        blocks = [weights @ each / scale for weights, each, scale in parts]
+        # The two scores are much alike under noise, so their mean is no surer than either.
+        error = np.mean([each.std(ddof=1) * np.sqrt(len(each)) for each in blocks])
+        return Score(float(np.mean([each.sum() for each in blocks])), float(error))
+
+
+def _motion_left_in(series: Series) -> np.ndarray:
+    """Frames x n: the courses of motion and drift that the cleaning did not regress."""
+    courses = [np.empty((len(series.values), 0))]
+    for frames, run in zip(series.runs(), series.nuisance, strict=False):
+        left = _basis(run.courses - run.regressed @ (run.regressed.T @ run.courses))
+        courses.append(np.zeros((len(series.values), left.shape[1])))
+        courses[-1][frames] = left
+    return np.hstack(courses)
+
+
+def _basis(courses: np.ndarray) -> np.ndarray:
+    """Of what is left of orthonormal courses."""
+    vectors, lengths, _ = np.linalg.svd(courses, full_matrices=False)
+    return vectors[:, lengths > 0.05].astype(np.float32)
+
+
+def _cleared(sample: Series, motion: np.ndarray) -> Series:
+    """One signal that items share more or less strongly is no division into networks."""
+    motion = _basis(motion - motion.mean(axis=0))[:, : len(motion) // 2]
+    values = sample.values - motion @ (motion.T @ sample.values)
+    loadings = np.ones(sample.n_voxels, np.float32)
+    for _ in range(3):
+        shared = values @ np.maximum(loadings, 0)
+        shared /= max(np.linalg.norm(shared), 1e-12)
+        loadings = shared @ values
+    chance = np.tanh(2.5 / np.sqrt(max(independent_frames(sample) - 3, 1)))
+    if np.mean(loadings < -chance) <= _OPPOSED:
+        values -= np.outer(shared, loadings)
+    return sample.with_values(values)
