@@ -134,7 +134,9 @@ def head(count=0, jitter=0.0, masked=True, **options):
             shifts = random.standard_normal((frames, 3))
             shifts = shifts if frames % 20 else ndimage.gaussian_filter1d(shifts, 3, axis=0)
             for frame, shift in enumerate(jitter / 3 * shifts / shifts.std()):
-                data[..., frame] = ndimage.shift(data[..., frame], shift, order=1, mode="nearest")
+                data[..., frame] = ndimage.shift(
+                    data[..., frame], shift, order=1 if clusters == 2 else 3, mode="nearest"
+                )
         run = as_run((data + 4 * noise(random, shape, frames) - 1000) / 10)
         mask = as_atlas(grey) if masked else None
         clusters = count if count > 1 else 2 * clusters + 1

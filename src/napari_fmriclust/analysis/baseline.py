@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..progress import Progress
 from ..settings import Settings
 from ..signals.noise import NoiseModel
 from ..signals.series import Series
+from ..signals.smoothing import smoothing_for
 from .boundaries import BinnedPairs
 from .halves import Halves, Trial, with_count
 from .overlap import Overlap
@@ -30,8 +31,6 @@ _STANDARD_ERRORS = 3.0
 # Borders are beyond doubt at this many times noise's limit, if they are also sharper than those
 # that geometry alone has on real runs.
 _DECISIVE, _GEOMETRIC = 2.0, 0.04
-# So much of them, and so many standard errors, must outlast the shared signal and motion.
-_LEAST_CLEARED, _CLEARED_ERRORS = 0.1, 1.5
 # Noise is drawn on at most the first number of items, and again until it has the second in all.
 _MOST_ITEMS, _FEWEST_ITEMS = 12_000, 2500
 _MOST_DRAWS, _NOISE_PAIRS = 12, 100_000
@@ -57,11 +56,11 @@ class Baseline:
 
     def objection(self, trial: Trial) -> str:
         """Why a trial shows no structure, or nothing if it does."""
-        borders, cleared = trial.borders.value, trial.cleared
+        borders = trial.borders
         decisive = borders > max(_DECISIVE * self.limit, _GEOMETRIC) and trial.ari >= WEAK
         if borders <= self.limit or not (decisive or self.excess(trial.ari) >= WEAK):
             return "the halves of the frames agree no better than those of noise"
-        if cleared.value <= max(_LEAST_CLEARED * borders, _CLEARED_ERRORS * cleared.error):
+        if not trial.survives:
             return "its borders are those of head motion, drift or one shared signal"
         return ""
 
@@ -72,13 +71,16 @@ class Baseline:
 
 
 class NoiseDraws:
-    """Runs of noise like a series: many for a small one, and one on a patch of a large one."""
+    """Runs of noise like a series: many for a small one, and one on a part of a large one."""
 
-    def __init__(self, series: Series, seed: int, progress: Progress) -> None:
-        patch = series.restricted(_patch(series))
-        self._share = patch.n_voxels / series.n_voxels
-        model, pairs = NoiseModel(patch, progress), BinnedPairs.of(patch.domain, _NOISE_PAIRS)
-        seeds = seed + np.arange(min(_FEWEST_ITEMS // patch.n_voxels + 1, _MOST_DRAWS))
+    def __init__(self, series: Series, settings: Settings, progress: Progress) -> None:
+        # Networks span the brain, and a patch of it would be cut much the same way each time.
+        part = (None if settings.contiguous else _thinned(series)) or _patch(series)
+        self._share = part.n_voxels / series.n_voxels
+        self._fwhm = smoothing_for(series.geometry, settings)
+        model = NoiseModel(part, progress, spacing=series.domain.spacing)
+        pairs = BinnedPairs.of(part.domain, _NOISE_PAIRS)
+        seeds = settings.seed + np.arange(min(_FEWEST_ITEMS // part.n_voxels + 1, _MOST_DRAWS))
         draws = in_parallel(model.simulate, seeds.tolist(), progress, "Simulating noise")
         self.first = draws[0]
         self.halves = [Halves(draw, pairs, progress, is_noise=True) for draw in draws]
@@ -88,7 +90,7 @@ class NoiseDraws:
         count = settings.n_clusters
         if settings.contiguous:
             count = max(round(count * self._share), min(count, _FEWEST_NOISE_PARCELS))
-        return with_count(settings, count)
+        return with_count(settings, count).model_copy(update={"smoothing_fwhm": self._fwhm})
 
     def cluster(self, settings: Settings, progress: Progress) -> list[list[np.ndarray]]:
         """For each draw, the maps of its halves."""
@@ -107,16 +109,28 @@ class NoiseDraws:
         return Baseline(float(ari), float(borders.mean()), float(spread))
 
 
-def _patch(series: Series) -> np.ndarray:
-    """Which items lie in one connected patch, if the whole is too large."""
+def _thinned(series: Series) -> Series | None:
+    """The series on a coarser grid, if it is large and has a grid."""
+    step = int(np.ceil(np.cbrt(series.n_voxels / _MOST_ITEMS)))
+    if step == 1 or (coarse := series.geometry.coarsened(step)) is None:
+        return None
+    places = series.domain.scatter(np.arange(1, series.n_voxels + 1))
+    places = series.geometry.resample(places, coarse)
+    keep = np.zeros(series.n_voxels, bool)
+    keep[places[places > 0] - 1] = True
+    return replace(series.restricted(keep), domain=coarse.select(places > 0))
+
+
+def _patch(series: Series) -> Series:
+    """One connected part of the series, if it is large."""
     if series.n_voxels <= _MOST_ITEMS:
-        return np.ones(series.n_voxels, bool)
+        return series
     neighbours = series.domain.neighbours
     islands = connected_pieces(np.zeros(len(neighbours), np.int32), neighbours)
     largest = np.flatnonzero(islands == np.bincount(islands).argmax())
     if len(largest) < _MOST_ITEMS // 2:
-        return np.ones(series.n_voxels, bool)
+        return series
     reached = breadth_first_order(adjacency_of(neighbours), largest[0], return_predecessors=False)
     keep = np.zeros(series.n_voxels, bool)
     keep[reached[:_MOST_ITEMS]] = True
-    return keep
+    return series.restricted(keep)

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.matching import require_same_space
 from ..geometry.space import require_known_spaces
-from ..results.labelmap import unused_labels
+from ..results.labelmap import default_name, unused_labels
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike, load
 from .overlap import Match, Overlap
@@ -153,7 +153,7 @@ class Comparison:
         names = {
             new[label]: name
             for label, name in first.names.items()
-            if label in new and name != f"cluster {label}"
+            if label in new and name != default_name(label)
         }
         columns = {
             header: {new[label]: text for label, text in entries.items() if label in new}

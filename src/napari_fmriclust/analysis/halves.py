@@ -23,6 +23,9 @@ from .overlap import Overlap
 
 # With more than this share of items going against it, a signal divides them, and is not shared.
 _OPPOSED = 0.1
+_CURVED = 14
+# So much of the borders, and so many standard errors, must outlast the shared signal and motion.
+_LEAST_CLEARED, _CLEARED_ERRORS = 0.2, 1.5
 
 
 def with_count(settings: Settings, count: int) -> ModularitySettings:
@@ -40,9 +43,9 @@ class Trial:
     """How two maps agree, and how sharp the borders of each are in the other half of the frames."""
 
     ari: float
-    borders: Score
-    # The same once the signal that all items share, and any motion that was left in, are removed.
-    cleared: Score
+    borders: float
+    # Whether they remain once motion, drift and the signal that all items share are removed.
+    survives: bool
 
 
 class Halves:
@@ -54,7 +57,7 @@ class Halves:
         self.series, self.pairs = series.halves(), pairs
         samples = [half.restricted(pairs.used) for half in self.series]
         if not is_noise:
-            samples += map(_cleared, samples[:2], np.array_split(_motion_left_in(series), 2))
+            samples += map(_unshared, _without_motion(series.restricted(pairs.used)).halves())
         products = in_parallel(pairs.products, samples, progress, "Correlating near pairs")
         self._products, self._cleared = products[:2], products[-2:]
         # A signal that all items share shrinks every difference between correlations by this.
@@ -73,8 +76,14 @@ class Halves:
         )
 
     def trial(self, maps: Sequence[np.ndarray]) -> Trial:
-        cleared = self._score(list(map(self.pairs.balanced_contrast, maps)), self._cleared)
-        return Trial(Overlap(*maps).ari(), self.borders(maps), cleared)
+        balanced = list(map(self.pairs.balanced_contrast, maps))
+        before, after = self._score(balanced, self._products), self._score(balanced, self._cleared)
+        borders = self.borders(maps).value
+        survives = after.value > max(
+            _LEAST_CLEARED * max(before.value, borders), _CLEARED_ERRORS * after.error
+        )
+        self.dbg = after.value / max(before.value, borders, 1e-9), after.value / (after.error or 1)
+        return Trial(Overlap(*maps).ari(), borders, survives)
 
     def borders(self, maps: Sequence[np.ndarray]) -> Score:
         return self._score(list(map(self.pairs.matched_contrast, maps)), self._products)
@@ -96,32 +105,38 @@ class Halves:
         return Score(float(np.mean([each.sum() for each in blocks])), float(error))
 
 
-def _motion_left_in(series: Series) -> np.ndarray:
-    """Frames x n: the courses of motion and drift that the cleaning did not regress."""
-    courses = [np.empty((len(series.values), 0))]
-    for frames, run in zip(series.runs(), series.nuisance, strict=False):
-        left = _basis(run.courses - run.regressed @ (run.regressed.T @ run.courses))
-        courses.append(np.zeros((len(series.values), left.shape[1])))
-        courses[-1][frames] = left
-    return np.hstack(courses)
+def _without_motion(sample: Series) -> Series:
+    """Also without what motion does beyond its linear effect, which regression mostly leaves."""
+    values = sample.values.copy()
+    for frames, run in zip(sample.runs(), sample.nuisance, strict=False):
+        courses = np.column_stack([run.courses, _curved(run.poses)])
+        courses -= run.regressed @ (run.regressed.T @ courses)
+        vectors, lengths, _ = np.linalg.svd(courses, full_matrices=False)
+        basis = vectors[:, lengths > 0.05][:, : len(vectors) // 3].astype(np.float32)
+        values[frames] -= basis @ (basis.T @ values[frames])
+    return sample.with_values(values)
 
 
-def _basis(courses: np.ndarray) -> np.ndarray:
-    """Of what is left of orthonormal courses."""
-    vectors, lengths, _ = np.linalg.svd(courses, full_matrices=False)
-    return vectors[:, lengths > 0.05].astype(np.float32)
+def _curved(poses: np.ndarray) -> np.ndarray:
+    """The main courses among the poses' sizes and products. Interpolation blurs by these."""
+    if not poses.size:
+        return poses
+    shifts = poses - np.median(poses, axis=0)
+    shifts /= max(shifts.std(axis=0).max(), 1e-12)
+    products = np.einsum("fa,fb->fab", shifts, shifts).reshape(len(shifts), -1)
+    curved = np.column_stack([np.abs(shifts), products / 3])
+    return np.linalg.svd(curved - curved.mean(axis=0), full_matrices=False)[0][:, :_CURVED]
 
 
-def _cleared(sample: Series, motion: np.ndarray) -> Series:
+def _unshared(sample: Series) -> Series:
     """One signal that items share more or less strongly is no division into networks."""
-    motion = _basis(motion - motion.mean(axis=0))[:, : len(motion) // 2]
-    values = sample.values - motion @ (motion.T @ sample.values)
+    values = sample.values
     loadings = np.ones(sample.n_voxels, np.float32)
     for _ in range(3):
         shared = values @ np.maximum(loadings, 0)
         shared /= max(np.linalg.norm(shared), 1e-12)
         loadings = shared @ values
     chance = np.tanh(2.5 / np.sqrt(max(independent_frames(sample) - 3, 1)))
-    if np.mean(loadings < -chance) <= _OPPOSED:
-        values -= np.outer(shared, loadings)
-    return sample.with_values(values)
+    if np.mean(loadings < -chance) > _OPPOSED:
+        return sample
+    return sample.with_values(values - np.outer(shared, loadings))

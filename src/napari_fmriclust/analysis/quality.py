@@ -117,7 +117,7 @@ def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
     measured.require_two_clusters()
     series, labels, settings = measured.series, measured.scores.labels, measured.settings
     halves = Halves(series, BinnedPairs.of(series.domain), progress)
-    noise = NoiseDraws(series, settings.seed, progress)
+    noise = NoiseDraws(series, settings, progress)
     method, attempts = _attempts(measured)
     tests: list[_Test] = []
     for attempt in attempts:
@@ -199,10 +199,10 @@ def _test(
     own = Trial(
         ari=min(trial.ari, float(agreement)),
         borders=min(standing.borders, trial.borders),
-        cleared=standing.cleared,
+        survives=standing.survives,
     )
     reason = baseline.objection(trial)
-    blunt = standing.borders.value < _LEAST_SHARPNESS * trial.borders.value
+    blunt = standing.borders < _LEAST_SHARPNESS * trial.borders
     if not reason and (blunt or baseline.objection(own)):
         reason = "its borders are not those that the frames show"
     verdict = "unreliable" if reason else baseline.verdict(own)

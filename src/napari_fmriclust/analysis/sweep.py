@@ -109,7 +109,7 @@ def sweep(
         raise refusals[0]
     swept, trials, fits = zip(*filter(None, rows), strict=True)
     done, fit, reliability = np.array(swept), np.array(fits), np.array([at.ari for at in trials])
-    baselines = _baselines(NoiseDraws(series, settings.seed, progress), settings, done, progress)
+    baselines = _baselines(NoiseDraws(series, settings, progress), settings, done, progress)
     excess = np.array(list(map(Baseline.excess, baselines, reliability)))
     beats_noise = (excess >= WEAK) & (
         np.array(list(map(Baseline.objection, baselines, trials))) == ""

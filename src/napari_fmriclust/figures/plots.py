@@ -17,7 +17,7 @@ from ..analysis.comparison import Comparison
 from ..analysis.fingerprints import Fingerprints
 from ..analysis.networks import group_by_network
 from ..analysis.sweep import Sweep
-from ..results.labelmap import Cluster
+from ..results.labelmap import Cluster, LabelMap
 
 _MOST_TICKS, _MOST_BARS = 20, 6
 # More cells than a screen has pixels would only slow the drawing.
@@ -105,11 +105,16 @@ def draw_overlap(figure: Figure, comparison: Comparison) -> None:
         (axes.xaxis, comparison.second, overlap.columns),
     ):
         ticks = _some(len(labels))
-        names = [source.names.get(label, str(label))[:14] for label in labels[ticks].tolist()]
-        axis.set_ticks(ticks, [name.removeprefix("cluster ") for name in names])
-        axis.set_label_text(source.title[:40])
+        axis.set_ticks(ticks, [_tick(source, label) for label in labels[ticks].tolist()])
+        axis.set_label_text(source.title if len(source.title) < 25 else source.title[:23] + "…")
     axes.tick_params(axis="x", labelrotation=90)
     figure.colorbar(image, label="share of the row", ticks=[0, 1])
+
+
+def _tick(source: LabelMap, label: int) -> str:
+    """Names repeat, and long ones differ at their ends."""
+    name = source.names.get(label, "")
+    return f"{label} {name if len(name) < 17 else '…' + name[-15:]}".strip()
 
 
 def draw_fingerprints(
@@ -153,8 +158,9 @@ def draw_sweep(figure: Figure, sweep: Sweep) -> Axes:
     ):
         each.plot(sweep.counts, values, ".-", color=color)
         each.set_ylabel(name, color=color)
-    axes.plot(sweep.counts, sweep.noise_reliability, ".--", color="gray", label="ARI of noise")
-    axes.legend(loc="best")
+    axes.plot(sweep.counts, sweep.noise_reliability, ".--", color="gray")
+    end = sweep.counts[-1], sweep.noise_reliability[-1]
+    axes.annotate("noise", end, (0, 4), textcoords="offset points", ha="right", color="gray")
     if sweep.suggested:
         axes.axvline(sweep.suggested, linestyle=":", color="gray")
     axes.set(xlabel="clusters", title=sweep.headline, ylim=(None, 1.02))

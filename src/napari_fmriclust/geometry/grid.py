@@ -102,6 +102,10 @@ class Grid(Geometry):
         edge = find_edge(brain.reshape(self.ras.shape), self.ras.voxel_size)
         return None if edge is None else edge.ravel()
 
+    def coarsened(self, step: int) -> Grid:
+        shape = tuple(-(-length // step) for length in self.ras.shape)
+        return Grid(shape, self.ras.affine @ np.diag([step, step, step, 1]), self.space)
+
     def select(self, mask: np.ndarray) -> VoxelDomain:
         return VoxelDomain(self, mask.reshape(self.ras.shape), self.ras.voxel_size)
 

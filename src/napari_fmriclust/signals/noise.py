@@ -25,11 +25,13 @@ class NoiseModel:
     smoothed within the run's domain, so on a surface they cross no sulcus.
     """
 
-    def __init__(self, series: Series, progress: Progress = silent) -> None:
+    def __init__(self, series: Series, progress: Progress = silent, *, spacing: float = 0) -> None:
+        """`spacing` is that of the run, if the series is a thinned copy of it."""
         self.series, domain = series, series.domain
+        widest = _WIDTHS[-1] * (spacing or domain.spacing)
         extent = float(np.ptp(domain.positions, axis=0).max())
-        reach = float(np.clip(extent / 2, _NEAR * domain.spacing, _WIDTHS[-1] * domain.spacing))
-        widths = [width for width in _WIDTHS * domain.spacing if width <= reach]
+        reach = max(min(extent / 2, widest), _NEAR * domain.spacing)
+        widths = [width for width in _WIDTHS * domain.spacing if width <= 1.01 * reach]
         variogram = _Variogram(domain, reach)
         probes = int(np.clip(500_000 // domain.size, 16, _MOST_FRAMES))
         white = np.random.default_rng(0).standard_normal((domain.size, probes), np.float32)

@@ -40,6 +40,7 @@ class Design:
     kept: np.ndarray
     regressors: np.ndarray
     nuisance: np.ndarray  # the courses of motion and drift, whether or not they are regressed
+    poses: np.ndarray  # as in `Nuisance`
     report: RunReport
 
 
@@ -144,4 +145,5 @@ def design_run(
         moving=frames.moving,
         restless=frames.restless,
     )
-    return Design(kept, regressors, np.column_stack([motion, drift.cosines]), report)
+    moved = poses.values[kept[poses.frames]] if poses and motion.size else motion
+    return Design(kept, regressors, np.column_stack([motion, drift.cosines]), moved, report)

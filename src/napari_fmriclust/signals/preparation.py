@@ -246,7 +246,7 @@ class _Job:
             np.divide(after, np.maximum(length, 1e-30), out=raw[: len(after), block])
 
         in_parallel(clean, voxel_blocks(*raw.shape), self.progress, "Cleaning")
-        return lengths, Nuisance(cleaner.basis, basis[:, 2:], loadings)
+        return lengths, Nuisance(cleaner.basis, basis[:, 2:], loadings, design.poses)
 
 
 def _notes(reports: Sequence[RunReport]) -> list[str]:

@@ -53,6 +53,7 @@ class Nuisance:
     regressed: np.ndarray  # all that was projected out, the constant first
     courses: np.ndarray  # of head motion and slow drift, whether or not they were regressed
     loadings: np.ndarray  # n x voxels: each one's correlation with them, only detrended
+    poses: np.ndarray  # kept frames x 6, or x 0 if the head is not known to have moved
 
 
 @dataclass(frozen=True, eq=False)
