@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ _MIN_GAIN = 1e-10
 # A Kernighan-Lin pass is quadratic, so in a large group it covers the least settled nodes.
 _TUNED_NODES = 512
 _MAX_PASSES = 50
+# From scipy 1.17 on, ARPACK restarts from fresh entropy unless it is given a seed.
+_SEEDED = {"rng": 0} if "rng" in signature(eigsh).parameters else {}
 
 
 def modularity_partition(adjacency: Any, refine: bool = True) -> np.ndarray:
@@ -107,7 +110,7 @@ def leading_eigenvector(matrix: ModularityMatrix, progress: Progress = silent) -
     start = np.random.default_rng(0).standard_normal(matrix.size)
     operator = LinearOperator((matrix.size,) * 2, matvec=product, dtype=np.float64)
     try:
-        return eigsh(operator, 1, which="LA", v0=start, tol=_TOLERANCE, ncv=12, rng=0)[1][:, 0]
+        return eigsh(operator, 1, which="LA", v0=start, tol=_TOLERANCE, ncv=12, **_SEEDED)[1][:, 0]
     except ArpackError:
         return shifted_power_iteration(product, start)
 
