@@ -4,6 +4,8 @@ A pause is the longest time for which the window took no event, from the action 
 """
 
 import os
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -110,13 +112,16 @@ def at_2_mm(window, case):
     viewer = window.viewer
     window.dock("Modularity clustering")
     window.measure("phantom-2mm: from opening to the first frame", lambda: window.open(case.bold))
-    window.rest(5)
-    window.measure("a late frame", lambda: viewer.dims.set_current_step(0, 250))
+    window.measure("a late frame, at once", lambda: viewer.dims.set_current_step(0, 250))
+    window.spin(lambda: None, lambda: not threads("fmriclust-indexing"))
+    window.measure("another, once the file is indexed", lambda: viewer.dims.set_current_step(0, 99))
     window.measure("opening an atlas", lambda: window.open(case.parcels))
     widget = window.widget
     widget.jobs.run_button.native.click()
     window.rest(1)
-    window.measure("from Cancel to the thread's end", widget.jobs.cancel, lambda: not workers())
+    window.measure(
+        "from Cancel to the thread's end", widget.jobs.cancel, lambda: not threads("fmriclust")
+    )
     atlas = viewer.layers["parcels"]
     window.measure("choosing the atlas as mask", lambda: setattr(widget.mask, "value", atlas))
     widget.region.target.value = "brain"
@@ -144,19 +149,34 @@ def on_the_cortex(window):
         window.measure(f"the {view} view", views.buttons[view].click)
 
 
-def workers():
-    return [each for each in threading.enumerate() if each.name == "fmriclust"]
+def threads(name):
+    return [each for each in threading.enumerate() if each.name == name]
+
+
+def napari_alone():
+    os.environ["NAPARI_CONFIG"] = ""
+    window, run = Window(), np.ones((2, 95, 117, 99), np.float32)
+    labels = run[0].astype(np.uint16)
+    window.measure("napari alone: adding its first image", lambda: window.viewer.add_image(run))
+    window.measure("napari alone: its first labels", lambda: window.viewer.add_labels(labels))
+    window.measure("napari alone: more labels", lambda: window.viewer.add_labels(labels))
+    window.viewer.close()
 
 
 def main(data):
     small, large = data.case("phantom-7"), data.case("phantom-2mm")
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(NAPARI_CONFIG="", NUMBA_CACHE_DIR=folder)
-        window = Window()
         table("In napari", "", "seconds", "longest pause of the window, ms")
+        subprocess.run([sys.executable, __file__], check=True)
+        window = Window()
         at_3_mm(window, small, Path(folder))
         window.clear()
         at_2_mm(window, large)
         window.clear()
         on_the_cortex(window)
         window.viewer.close()
+
+
+if __name__ == "__main__":
+    napari_alone()

@@ -40,7 +40,9 @@ def show_first_frame(layer: Layer, image: FileVolume, viewer: Viewer) -> None:
     events.inserted.connect(show, position="last")
     step = max(1, _BYTES_PER_STEP // (image.geometry.size * image.proxy.dtype.itemsize))
     frames = [*range(step, image.n_frames, step), image.n_frames - 1]
-    threading.Timer(0.5, _walk, (weakref.ref(image), frames)).start()
+    walker = threading.Timer(1, _walk, (weakref.ref(image), frames))
+    walker.name = "fmriclust-indexing"
+    walker.start()
 
 
 def _seems_whole(run: FileVolume) -> bool:
