@@ -1,93 +1,140 @@
-"""Follow docs/walkthrough.md in a 1366 x 768 window, and save its pictures. Needs Chromium."""
+"""Follow docs/walkthrough.md in a 1366 x 768 window, and save the docs' pictures."""
 
 import os
-import subprocess
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 os.environ["NAPARI_CONFIG"] = ""
 import napari
 from PIL import Image
+from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtTest import QTest
-
-from napari_fmriclust.viewer.sample import start_demo
+from qtpy.QtWidgets import QFileDialog, QPushButton
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+PLUGIN = "napari-fmriclust"
+LEFT = Qt.MouseButton.LeftButton
 
 
-def shrink(name):
-    with Image.open(IMAGES / name) as picture:
-        picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
-            IMAGES / name, optimize=True
-        )
+def wait(ms=1500):
+    loop = QEventLoop()
+    QTimer.singleShot(ms, loop.quit)
+    loop.exec()
 
 
-def main():
-    IMAGES.mkdir(exist_ok=True)
-    viewer = napari.Viewer()
-    viewer.window.resize(1366, 768)
+def keep(picture, name):
+    picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
+        IMAGES / f"{name}.png", optimize=True
+    )
 
-    def finish(widget):
-        while widget.jobs.busy:
-            QTest.qWait(100)
-        QTest.qWait(800)
 
-    def press(widget, button):
-        button.native.click()
-        finish(widget)
+class User:
+    def __init__(self, folder):
+        self.viewer, self.folder, self.widget = napari.Viewer(), folder, None
+        self.viewer.window.resize(1366, 768)
 
-    def shoot(name):
-        viewer.reset_view()
-        QTest.qWait(800)
-        viewer.window.screenshot(IMAGES / name, canvas_only=False, flash=False)
-        shrink(name)
+    def open_sample(self, key):
+        self.viewer.layers.clear()
+        self.viewer.open_sample(PLUGIN, key)
+        wait()
+        self.views = self.viewer.window.dock_widgets[f"Brain views ({PLUGIN})"]
 
-    widget = start_demo(viewer)
-    finish(widget)
-    viewer.dims.set_point(1, 10)
-    shoot("sample.png")
-    widget.fold.expand(animate=False)
-    viewer.dims.roll()
-    viewer.dims.set_point(3, -38)
-    shoot("options.png")
-    viewer.dims.order = range(4)
-    viewer.window.remove_dock_widget(widget.native)
+    def turn_to(self, name):
+        self.widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
+        self.widget.native.parent().raise_()
+        self.settle()
+        return self.widget
 
-    inspector = viewer.window.add_plugin_dock_widget("napari-fmriclust", "Cluster inspector")[1]
-    press(inspector, inspector.jobs.run_button)
-    inspector.signal.seed.value = "the clicked cluster"
-    finish(inspector)
+    def settle(self):
+        wait()
+        while self.widget.jobs.busy:
+            wait(300)
+        wait()
+
+    def press(self, text, tab=None):
+        if tab:
+            tabs = self.widget.tabs
+            tabs.setCurrentIndex([tabs.tabText(at) for at in range(tabs.count())].index(tab))
+            wait(300)
+        buttons = self.widget.native.findChildren(QPushButton)
+        [button] = [each for each in buttons if each.text() == text and each.isVisible()]
+        QTest.mouseClick(button, LEFT)
+        self.settle()
+        message = self.widget.jobs.status.value
+        assert not message.startswith(("Cannot", "Failed")), message
+        print(f"{text}: {message}", flush=True)
+
+    def go_to(self, position):
+        self.views.go_to.clear()
+        QTest.keyClicks(self.views.go_to, f"{position}\r")
+
+    def figure(self, **options):
+        path = Path(tempfile.mkdtemp(dir=self.folder), "figure.png")
+        for name, value in {"dpi": "150", **options}.items():
+            self.widget.exporting.form.widgets[name].value = value
+        with patch.object(QFileDialog, "getSaveFileName", return_value=(str(path), "")):
+            self.press("Figure…", tab="Export")
+        return Image.open(path)
+
+    def shoot(self, name):
+        wait(3000)
+        picture = Image.fromarray(self.viewer.window.screenshot(canvas_only=False, flash=False))
+        assert picture.size == (1366, 768), picture.size
+        keep(picture, name)
+
+
+def whole_brain(user):
+    user.open_sample("simulated_run")
+    user.turn_to("Modularity clustering")
+    user.press("Run")
+    user.go_to("-6, -20, 10")
+    user.shoot("sample")
+
+    inspector = user.turn_to("Cluster inspector")
+    user.press("Inspect")
     inspector.table.selectRow(1)
-    shoot("signal.png")
-    inspector.signal.seed.value = "off"
-    inspector.tabs.setCurrentWidget(inspector.quality.native)
-    press(inspector, inspector.quality.assess_button)
-    press(inspector, inspector.quality.confidence_button)
-    shoot("quality.png")
-    inspector.tabs.setCurrentWidget(inspector.counting.native)
-    press(inspector, inspector.counting.sweep_button)
-    inspector.counting.level.value = 4
-    shoot("sweep.png")
+    user.settle()
+    user.shoot("signal")
+    user.press("Test reliability", tab="Quality")
+    user.shoot("quality")
+    user.press("Sweep", tab="How many")
+    user.shoot("sweep")
+    pictures = [user.figure(), user.figure(layout="cortex")]
+    both = Image.new("RGB", (pictures[0].width, sum(each.height for each in pictures)), "white")
+    both.paste(pictures[0])
+    both.paste(pictures[1], (0, pictures[0].height))
+    keep(both, "figures")
 
-    with tempfile.TemporaryDirectory() as folder:
-        report = inspector.subject.inspection.export(Path(folder, "sample"))[-1]
-        flags = [
-            "--headless",
-            "--disable-gpu",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--hide-scrollbars",
-        ]
-        flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        flags += [
-            f"--user-data-dir={folder}",
-            "--window-size=1060,1000",
-            f"--screenshot={IMAGES / 'report.png'}",
-        ]
-        subprocess.run(["chromium", *flags, report.as_uri()], check=True, capture_output=True)
-    shrink("report.png")
-    viewer.close()
+
+def one_region(user):
+    widget = user.turn_to("Modularity clustering")
+    widget.mask.value = user.viewer.layers["rough regions"]
+    rows = widget.region.list.native
+    wait(300)
+    QTest.mouseClick(rows.viewport(), LEFT, pos=rows.visualItemRect(rows.item(0)).center())
+    widget.region.target.value, widget.form.widgets["n_clusters"].value = "brain", 3
+    user.press("Run")
+    user.shoot("region")
+
+    user.turn_to("Cluster inspector")
+    user.press("Test reliability", tab="Quality")
+    user.widget.atlas.other.box.value = user.viewer.layers["simulated run_modularity-7_dseg"]
+    user.press("Fingerprints", tab="Atlas")
+    user.shoot("fingerprints")
+    keep(user.figure(layout=None), "region-figure")
+
+
+def cortex(user):
+    user.open_sample("simulated_surface_run")
+    user.turn_to("Modularity clustering").form.widgets["n_clusters"].value = 7
+    user.press("Run")
+    user.shoot("surface")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        user = User(scratch)
+        for job in whole_brain, one_region, cortex:
+            job(user)
+        user.viewer.close()

@@ -20,6 +20,7 @@ def test_a_region_by_name_and_by_click(
     run, layer = drop(blocks()[0], "bold.nii"), drop(image(atlas()), "atlas_dseg.nii")
     widget = dock()
     region = widget.region
+    assert widget.mask.current_choice == "automatic"
     assert not (region.labels.visible or region.target.visible)
     widget.mask.value, widget.form.widgets["n_clusters"].value = layer, 2
     (tmp_path / "lut.tsv").write_text("index\tname\n1\tback\n2\tinsula\n5\tfront\n")
@@ -36,6 +37,7 @@ def test_a_region_by_name_and_by_click(
     assert viewer.layers[-1].name == "insula_bold_modularity-2_dseg"
     np.testing.assert_array_equal(viewer.layers[-1].data.T > 0, atlas() == 2)
 
+    layer.name = "renamed"
     other = dock("DMoN clustering")
     assert other.region.list.value == [2] and other.mask.value is layer
     other.region.pick_button.native.click()

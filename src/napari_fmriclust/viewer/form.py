@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar, get_args
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
@@ -14,6 +14,18 @@ from ..settings import MAX_CLUSTERS, MapKind, Options, Settings, choices_of
 
 _GROUPED = r"[1-9]\d?\d?({}\d\d\d)+"
 Kind = TypeVar("Kind", bound=Options)
+
+
+class ChoiceBox(ComboBox):
+    """Its first entry may stand for None, about which a plain ComboBox keeps quiet."""
+
+    def __init__(self, entries: Callable[[], list], **options: Any) -> None:
+        self.null_string = next((text for text, value in entries() if value is None), "")
+        super().__init__(
+            choices=lambda _: [entry for entry in entries() if entry[1] is not None],
+            nullable=bool(self.null_string),
+            **options,
+        )
 
 
 class Form(Generic[Kind]):
@@ -85,8 +97,7 @@ def _widget(name: str, field: FieldInfo) -> ValueWidget:
         return CheckBox(**common)
     if words := choices_of(field):
         unset = [("unset", None)] if field.default is None else []
-        choices = [*unset, *((word, word) for word in words)]
-        return ComboBox(choices=choices, nullable=bool(unset), **common)
+        return ChoiceBox(lambda: [*unset, *((word, word) for word in words)], **common)
     # Typed, so that a number is neither rounded nor clipped before the settings check it.
     line = LineEdit(**common)
     line.native.setPlaceholderText("unset" if field.default is None else str(field.default))

@@ -15,6 +15,7 @@ from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
 
 from .choices import Choices
+from .form import ChoiceBox
 from .origin import is_map, is_run
 from .sources import Source, known_time_axis, source_of
 
@@ -33,9 +34,7 @@ def named_layers(layers: LayerList, accepts: Callable[[Layer], bool]) -> list[tu
 
 def narrow_box(label: str, tooltip: str, entries: Callable[[], list]) -> ComboBox:
     """A long entry does not widen the dock."""
-    # Unless it is nullable, a box keeps quiet when None is chosen.
-    nullable = any(value is None for _, value in entries())
-    box = ComboBox(choices=lambda _: entries(), label=label, tooltip=tooltip, nullable=nullable)
+    box = ChoiceBox(entries, label=label, tooltip=tooltip)
     box.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.native.setMinimumContentsLength(12)
     return box
@@ -54,6 +53,7 @@ class SharedBoxes:
     def refresh(self) -> None:
         for name, box in self._boxes.items():
             with box.changed.blocked():
+                box.native.clear()  # or new entries would come last
                 box.reset_choices()
                 if (value := getattr(self.choices, name)) in box.choices:
                     box.value = value
