@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy  # which loads its parts on first use
 
 from ..progress import Progress, silent
 from .base import Pairs
@@ -23,14 +23,16 @@ class Mesh:
     faces: np.ndarray  # triangles x 3
 
     @cached_property
-    def edges(self) -> sparse.csr_array:
+    def edges(self) -> scipy.sparse.csr_array:
         """The length of each edge, in both directions."""
         sides = self.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
         sides = sides[sides[:, 0] != sides[:, 1]]
-        edges = sparse.csr_array((np.ones(len(sides)), sides.T), shape=(len(self.points),) * 2)
+        edges = scipy.sparse.csr_array(
+            (np.ones(len(sides)), sides.T), shape=(len(self.points),) * 2
+        )
         edges = (edges + edges.T).tocoo()
         lengths = np.linalg.norm(self.points[edges.row] - self.points[edges.col], axis=1)
-        return sparse.csr_array((np.maximum(lengths, 1e-6), edges.coords), shape=edges.shape)
+        return scipy.sparse.csr_array((np.maximum(lengths, 1e-6), edges.coords), shape=edges.shape)
 
     @property
     def spacing(self) -> float:
@@ -91,8 +93,8 @@ class MeshPatch:
         squares = np.maximum(squares, self.mesh.spacing**2 / 2)
         travel = 2 * fwhm**2 / (8 * np.log(2))
         steps = int(np.ceil(travel / (_LEAVING * squares.min())))
-        moves = sparse.diags_array(travel / steps / squares / valence) @ (self._edges > 0)
-        walk = (moves + sparse.diags_array(1 - moves.sum(axis=1))).astype(np.float32).tocsr()
+        moves = scipy.sparse.diags_array(travel / steps / squares / valence) @ (self._edges > 0)
+        walk = (moves + scipy.sparse.diags_array(1 - moves.sum(axis=1))).astype(np.float32).tocsr()
         smoothed = np.empty_like(rows)
         for start in range(0, rows.shape[1], _CHANNELS):
             progress("Smoothing", start / rows.shape[1])
@@ -119,7 +121,7 @@ class MeshPatch:
         return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _power(walk: sparse.csr_array, steps: int, columns: np.ndarray) -> np.ndarray:
+def _power(walk: scipy.sparse.csr_array, steps: int, columns: np.ndarray) -> np.ndarray:
     """walk^steps @ columns. As a Chebyshev series it needs only about 4 sqrt(steps) products."""
     from scipy.special import gammaln
 

@@ -19,8 +19,8 @@ _CELLS_ACROSS = 30
 # Sides, in cells, of the patches that have a gain of their own, and of those that err together.
 _GAIN_PATCH, _ERROR_PATCH = 2, 4
 _FEWEST_PATCHES = 8
-# The mean image takes every so many frames.
-_STRIDE = 4
+# The mean image takes about so many frames, and at most every fourth.
+_MEAN_FRAMES = 32
 
 
 class Poses(NamedTuple):
@@ -40,7 +40,7 @@ class MotionTracker:
         self._cell = np.minimum(wanted, shape // 8).clip(1)
         self._shape = tuple(shape // self._cell)
         self._thumbnails = np.empty((n_frames, int(np.prod(self._shape))), np.float32)
-        self._count = 0
+        self._count, self._stride = 0, max(4, n_frames // _MEAN_FRAMES)
 
     def add(self, stored: np.ndarray) -> None:
         """Take the next frame, an (x, y, z) array as the source stores it."""
@@ -51,7 +51,7 @@ class MotionTracker:
                 self._first = frame.copy(order="K")
                 self._total = np.zeros_like(frame, np.float32)
                 self._varies = np.zeros_like(frame, bool)
-            if self._count % _STRIDE == 0 and np.isfinite(self._thumbnails[self._count]).any():
+            if self._count % self._stride == 0 and np.isfinite(self._thumbnails[self._count]).any():
                 self._total += frame
                 self._varies |= frame != self._first
         self._count += 1

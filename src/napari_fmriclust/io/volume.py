@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from isal import igzip_threaded, isal_zlib
+from isal import igzip, igzip_threaded, isal_zlib
 from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 
@@ -121,6 +121,10 @@ class FileVolume(Volume):
         return Path(self.proxy.file_like)
 
     @property
+    def _is_gzipped(self) -> bool:
+        return self._file.suffix.lower() == ".gz"
+
+    @property
     def _frame_bytes(self) -> int:
         return self.geometry.size * self.proxy.dtype.itemsize
 
@@ -129,6 +133,10 @@ class FileVolume(Volume):
             [flat] = self._stored_frames()
             return flat.reshape(self.geometry.shape, order="F")
         self._check()
+        if index == 0 and self._is_gzipped:  # which spares a job the 40 MB of an index
+            with self._damage_explained(), igzip.open(self._file) as stream:
+                stream.read(self.proxy.offset)
+                return self._read(stream, 0).reshape(self.geometry.shape, order="F")
         with self._lock, self._damage_explained():
             # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
             self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)
@@ -137,7 +145,7 @@ class FileVolume(Volume):
 
     def _stored_frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
         self._check()
-        opener: Any = igzip_threaded.open if self._file.suffix.lower() == ".gz" else ImageOpener
+        opener: Any = igzip_threaded.open if self._is_gzipped else ImageOpener
         with self._damage_explained(), opener(str(self._file), "rb") as stream:
             stream.read(self.proxy.offset)
             for index in range(self.n_frames):

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..algorithms.adaptation import adapt, atlas_prior
 from ..errors import InputError
 from ..methods.base import Clustering
-from ..methods.features import voxels_of
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..settings import Settings
@@ -29,6 +27,9 @@ class Fitting:
     settings: Settings
 
     def run(self, progress: Progress = silent, cache: SeriesCache | None = None) -> Parcellation:
+        from ..algorithms.adaptation import adapt, atlas_prior
+        from ..methods.features import voxels_of
+
         inputs, atlas, settings = self.inputs, self.atlas, self.settings
         series = prepare(inputs, settings, progress, cache)
         given = series.domain.gather(atlas.geometry.resample(atlas.values, series.geometry))

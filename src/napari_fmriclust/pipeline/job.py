@@ -11,13 +11,13 @@ from ..methods.base import Clustering, Method
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..results.record import Provenance, Record
-from ..results.scores import ClusterSums
 from ..settings import Settings
 from ..signals.cache import SeriesCache
 from ..signals.inputs import Inputs
 from ..signals.preparation import prepare
 from ..signals.series import Series
 from ..signals.smoothing import smoothing_for
+from .preloading import loading_while_reading
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class Job:
     settings: Settings
 
     def run(self, progress: Progress = silent, cache: SeriesCache | None = None) -> Parcellation:
-        return self.run_on(prepare(self.inputs, self.settings, progress, cache), progress)
+        with loading_while_reading(progress, torch=self.settings.trains_a_network) as reading:
+            series = prepare(self.inputs, self.settings, reading, cache)
+        return self.run_on(series, progress)
 
     def run_on(self, series: Series, progress: Progress = silent) -> Parcellation:
         from ..methods.applying import apply_method
@@ -47,6 +49,7 @@ def to_parcellation(
 ) -> Parcellation:
     """Score a clustering and put it on the run's grid, numbered from 1 or by `numbers`."""
     from ..methods.features import component_count
+    from ..results.scores import ClusterSums
 
     scores = ClusterSums(series, found.labels)
     numbers = np.arange(1, len(scores.sizes) + 1) if numbers is None else numbers

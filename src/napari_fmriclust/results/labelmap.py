@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from isal import isal_zlib
 
-from ..algorithms.labels import cut_tree
 from ..errors import InputError
 from ..geometry.base import Geometry
 from ..io.outputs import LabelTable, as_image
@@ -150,6 +149,8 @@ class LabelMap:
         record = self.record.unscored(
             splits=splits[: n_clusters - 1], description=f"{self.record.description} {sentence}"
         )
+        from ..algorithms.labels import cut_tree
+
         # Labels can be far too high to index a table.
         labels, ranks = np.unique(self.values, return_inverse=True)
         ranked = [(parent, child) for parent, child in np.searchsorted(labels, splits).tolist()]

@@ -23,7 +23,7 @@ from .masking import Mask, MaskChoice
 from .planning import Design, InMask, Plan, design_run, plan_run
 from .repeats import require_distinct
 from .series import Nuisance, RunReport, Series, memory_needed, voxel_blocks
-from .streaming import read_run
+from .streaming import READING, read_run
 from .tissue import UNSHARED, shares_signal
 
 # No brain fills less of its grid than this.
@@ -203,7 +203,7 @@ class _Job:
         for number, plan in enumerate(self.plans, 1):
             which = f" run {number} of {len(self.plans)}" if len(self.plans) > 1 else ""
             raw = values[filled : filled + int(plan.kept.sum())]
-            runs.append(self._fill(plan, items, raw, renamed(self.progress, f"Reading{which}")))
+            runs.append(self._fill(plan, items, raw, renamed(self.progress, READING + which)))
             filled += len(runs[-1].report.kept)
         return values[:filled], runs
 

@@ -3,24 +3,51 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..geometry.motion import MotionTracker, Poses
 from ..io.image import BrainImage
 from ..progress import Progress
+from .masking import automatic_mask
 from .repeats import is_blank
 
+READING = "Reading"
 _CANDIDATES, _SAMPLE = 10_000, 4000
+# Values within so many powers of two of 1 need no unit.
+_USUAL_POWERS = 16
+# A run that fills this share of its items may have the air still in.
+_WITH_AIR = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     """What decides how a run is cleaned."""
 
-    sample: np.ndarray  # frames x some of the head's items, all finite but in blank frames
+    run: BrainImage
+    candidates: np.ndarray  # the indices of some items
+    series: _Rows  # theirs
     blank: np.ndarray  # flags the frames that another tool has zeroed
     tracker: MotionTracker | None
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """Frames x some of the head's items, all finite but in blank frames.
+
+        Those are the brighter ones or, in a run that is scaled or has no mean, the brain's.
+        """
+        rows = self.series
+        with np.errstate(invalid="ignore", over="ignore"):
+            change = rows.out.mean(axis=0, where=~self.blank[:, None])
+        finite = np.flatnonzero(np.isfinite(change))
+        level = (change + rows.baseline / rows.unit)[finite]
+        chosen = finite[np.abs(level) * len(level) >= np.abs(level).sum() / 2]
+        raw = len(chosen) < 0.9 * len(level) and np.count_nonzero(level < 0) < 0.2 * len(level)
+        if not raw and not _is_masked(self.run.frame()):
+            brain = finite[automatic_mask(self.run)[self.candidates[finite]]]
+            chosen = brain if len(brain) else chosen
+        return rows.out.take(chosen[:: 1 + len(chosen) // _SAMPLE], axis=1)
 
     def poses(self, kept: np.ndarray) -> Poses | None:
         return self.tracker.poses(np.flatnonzero(kept)) if self.tracker else None
@@ -40,10 +67,14 @@ class _Rows:
             finite = np.where(np.isfinite(frame), frame, 0)
             self.baseline = finite.astype(np.result_type(frame.dtype, np.float32))
             if (typical := np.abs(self.baseline[finite != 0])).size:
-                self.unit = float(2 ** np.round(np.log2(np.median(typical))))
+                power = np.round(np.log2(np.median(typical)))
+                self.unit = float(2**power) if abs(power) > _USUAL_POWERS else 1.0
         row = self.out[self.filled]
         with np.errstate(invalid="ignore", over="ignore"):
-            np.multiply(frame - self.baseline, 1 / self.unit, out=row, casting="same_kind")
+            if self.unit == 1:
+                np.subtract(frame, self.baseline, out=row, casting="same_kind")
+            else:
+                np.multiply(frame - self.baseline, 1 / self.unit, out=row, casting="same_kind")
         self.filled += 1
 
 
@@ -62,14 +93,14 @@ def read_run(
     rows, sample = _Rows(out), _Rows(np.empty((run.n_frames, len(candidates)), np.float32))
     blank = np.zeros(run.n_frames, bool)
     for index, frame in enumerate(run.frames(np.concatenate([items, candidates]), tracker)):
-        progress("Reading", index / run.n_frames)
+        progress(READING, index / run.n_frames)
         surveyed = frame[len(items) :]
         blank[index] = is_blank(surveyed)
         sample.add(surveyed)
         if kept[index]:
             rows.add(frame[: len(items)])
     blank &= not blank.all()
-    return Survey(_of_the_head(sample, blank), blank, tracker), rows.unit
+    return Survey(run, candidates, sample, blank, tracker), rows.unit
 
 
 def _candidates(run: BrainImage) -> np.ndarray:
@@ -79,11 +110,6 @@ def _candidates(run: BrainImage) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(items, min(len(items), _CANDIDATES), False))
 
 
-def _of_the_head(sample: _Rows, blank: np.ndarray) -> np.ndarray:
-    """The brighter items. In a run with no mean, that is a fair share of them."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        change = sample.out.mean(axis=0, where=~blank[:, None])
-    finite = np.flatnonzero(np.isfinite(change))
-    level = np.abs(change + sample.baseline / sample.unit)[finite]
-    bright = finite[level * len(level) >= level.sum() / 2]
-    return sample.out.take(bright[:: 1 + len(bright) // _SAMPLE], axis=1)
+def _is_masked(frame: np.ndarray) -> bool:
+    """A blank frame does not tell."""
+    return 0 < np.count_nonzero(np.isfinite(frame) & (frame != 0)) < _WITH_AIR * len(frame)

@@ -1,0 +1,69 @@
+"""Import the methods' libraries while a run is read, which leaves a second core idle."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from importlib.util import resolve_name
+
+import numpy as np
+
+from ..progress import Progress
+from ..signals.streaming import READING
+
+_METHODS = "..methods.applying", "..methods.features", "..algorithms.fixed_count"
+_NETWORK = "..algorithms.dmon_implicit"
+# An import holds Python's lock for 5 ms at a time, and reading asks for it thousands of times.
+_SWITCH_SECONDS = 1e-4
+_one_at_a_time = threading.Lock()
+
+
+@contextmanager
+def loading_while_reading(progress: Progress, *, torch: bool) -> Iterator[Progress]:
+    """Gives `progress`, which now also starts the imports when the reading starts.
+
+    The next stage waits for them, since two threads that import scipy at once can break it.
+    """
+    names = [*_METHODS, _NETWORK] if torch else list(_METHODS)
+    with ExitStack() as loading:
+
+        def report(stage: str, fraction: float) -> None:
+            if not stage.startswith(READING):
+                loading.close()
+            elif names:
+                loading.enter_context(_importing(names.copy()))
+                names.clear()
+            progress(stage, fraction)
+
+        yield report
+
+
+@contextmanager
+def _importing(names: list[str]) -> Iterator[None]:
+    if resolve_name(names[-1], __package__) in sys.modules:
+        yield
+        return
+    thread = threading.Thread(target=_load, args=[names], name="fmriclust-imports")
+    with _one_at_a_time:
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        try:
+            thread.start()
+            yield
+        finally:
+            thread.join()
+            sys.setswitchinterval(usual)
+
+
+def _load(names: list[str]) -> None:
+    # A failure comes again where the library is needed, and is reported there.
+    with suppress(Exception):
+        for name in names:
+            import_module(name, __package__)
+        # numba imports most of itself on its first call.
+        from ..algorithms.lattice import connected_pieces
+
+        connected_pieces(np.zeros(1, np.int32), np.full((1, 26), -1, np.int32))
