@@ -139,7 +139,7 @@ class Series:
 
 def voxel_blocks(n_frames: int, n_voxels: int) -> Iterator[slice]:
     """Column ranges small enough to stay in the processor's cache."""
-    step = max(256, 1_000_000 // n_frames)
+    step = max(256, 300_000 // n_frames)
     return (slice(start, start + step) for start in range(0, n_voxels, step))
 
 
