@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order
 
-from ..algorithms.lattice import adjacency_of, connected_pieces
 from ..methods.modularity import ModularitySettings
 from ..parallel import in_parallel
 from ..progress import Progress
@@ -20,6 +18,7 @@ from ..signals.smoothing import smoothing_for
 from .boundaries import BinnedPairs
 from .halves import Halves, Trial, with_count
 from .overlap import Overlap
+from .sampling import patch, thinned
 
 Verdict = Literal["reliable", "weakly reliable", "unreliable"]
 
@@ -31,8 +30,10 @@ _STANDARD_ERRORS = 3.0
 # Borders are beyond doubt at this many times noise's limit, if they are also sharper than those
 # that geometry alone has on real runs.
 _DECISIVE, _GEOMETRIC = 2.0, 0.04
-# Noise is drawn on at most the first number of items, and again until it has the second in all.
-_MOST_ITEMS, _FEWEST_ITEMS = 12_000, 2500
+# What correlates further than this is a network, and not smoothness.
+_WIDEST_MM = 32.0
+# Noise is drawn again until it has this many items in all.
+_FEWEST_ITEMS = 2500
 _MOST_DRAWS, _NOISE_PAIRS = 12, 100_000
 _FEWEST_NOISE_PARCELS = 20
 
@@ -75,10 +76,10 @@ class NoiseDraws:
 
     def __init__(self, series: Series, settings: Settings, progress: Progress) -> None:
         # Networks span the brain, and a patch of it would be cut much the same way each time.
-        part = (None if settings.contiguous else _thinned(series)) or _patch(series)
+        part = (None if settings.contiguous else thinned(series)) or patch(series)
         self._share = part.n_voxels / series.n_voxels
         self._fwhm = smoothing_for(series.geometry, settings)
-        model = NoiseModel(part, progress, spacing=series.domain.spacing)
+        model = NoiseModel(part, progress, widest=max(_WIDEST_MM, 4 * part.domain.spacing))
         pairs = BinnedPairs.of(part.domain, _NOISE_PAIRS)
         seeds = settings.seed + np.arange(min(_FEWEST_ITEMS // part.n_voxels + 1, _MOST_DRAWS))
         draws = in_parallel(model.simulate, seeds.tolist(), progress, "Simulating noise")
@@ -107,30 +108,3 @@ class NoiseDraws:
         spread = max(np.sqrt(np.mean(errors**2)), borders.std()) * np.sqrt(1 + 1 / len(maps))
         ari = np.mean([Overlap(*each).ari() for each in maps])
         return Baseline(float(ari), float(borders.mean()), float(spread))
-
-
-def _thinned(series: Series) -> Series | None:
-    """The series on a coarser grid, if it is large and has a grid."""
-    step = int(np.ceil(np.cbrt(series.n_voxels / _MOST_ITEMS)))
-    if step == 1 or (coarse := series.geometry.coarsened(step)) is None:
-        return None
-    places = series.domain.scatter(np.arange(1, series.n_voxels + 1))
-    places = series.geometry.resample(places, coarse)
-    keep = np.zeros(series.n_voxels, bool)
-    keep[places[places > 0] - 1] = True
-    return replace(series.restricted(keep), domain=coarse.select(places > 0))
-
-
-def _patch(series: Series) -> Series:
-    """One connected part of the series, if it is large."""
-    if series.n_voxels <= _MOST_ITEMS:
-        return series
-    neighbours = series.domain.neighbours
-    islands = connected_pieces(np.zeros(len(neighbours), np.int32), neighbours)
-    largest = np.flatnonzero(islands == np.bincount(islands).argmax())
-    if len(largest) < _MOST_ITEMS // 2:
-        return series
-    reached = breadth_first_order(adjacency_of(neighbours), largest[0], return_predecessors=False)
-    keep = np.zeros(series.n_voxels, bool)
-    keep[reached[:_MOST_ITEMS]] = True
-    return series.restricted(keep)

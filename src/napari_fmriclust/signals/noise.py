@@ -25,10 +25,12 @@ class NoiseModel:
     smoothed within the run's domain, so on a surface they cross no sulcus.
     """
 
-    def __init__(self, series: Series, progress: Progress = silent, *, spacing: float = 0) -> None:
-        """`spacing` is that of the run, if the series is a thinned copy of it."""
+    def __init__(
+        self, series: Series, progress: Progress = silent, *, widest: float = np.inf
+    ) -> None:
+        """`widest` limits the widths, in mm."""
         self.series, domain = series, series.domain
-        widest = _WIDTHS[-1] * (spacing or domain.spacing)
+        widest = min(widest, _WIDTHS[-1] * domain.spacing)
         extent = float(np.ptp(domain.positions, axis=0).max())
         reach = max(min(extent / 2, widest), _NEAR * domain.spacing)
         widths = [width for width in _WIDTHS * domain.spacing if width <= 1.01 * reach]
