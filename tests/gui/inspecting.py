@@ -3,6 +3,7 @@
 from unittest import mock
 
 import numpy as np
+from matplotlib.figure import Figure
 from nibabel.affines import apply_affine
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
@@ -13,6 +14,13 @@ from napari_fmriclust.viewer.sources import source_of
 
 LEFT = Qt.MouseButton.LeftButton
 CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
+
+
+def axes_of(plot):
+    """Those of the drawing that a plot shows."""
+    assert plot.picture and not plot.errand.busy
+    plot.drawing(figure := Figure())
+    return figure.axes[0]
 
 
 class User:
@@ -140,5 +148,5 @@ class User:
         assert [each.color for each in measured.clusters] == list(map(shown.color_of, labels))
         assert self.layer.visible
         if self.widget.signal.matrix.isVisible():
-            matrix = self.widget.signal.matrix.picture.figure.axes[0].images[0]
+            matrix = axes_of(self.widget.signal.matrix).images[0]
             assert matrix.get_array().shape == (len(labels),) * 2

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import AFFINE, ari, blocks, image, oblique, save, values
-from inspecting import CTRL, LEFT, SHIFT, User
+from inspecting import CTRL, LEFT, SHIFT, User, axes_of
 from nibabel.affines import apply_affine
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
@@ -37,7 +37,7 @@ def test_the_table_the_brain_and_the_plots_follow_each_other(user, viewer):
     assert user.column("Size") == [528, 440, 264] and user.column("Centre")[2] == "16, 0, 0"
     user.click_voxel(AFFINE, (8, 5, 4))
     assert [cell.row() for cell in user.table.selectionModel().selectedRows()] == [1]
-    assert user.widget.signal.course.picture.figure.axes[0].get_title() == "cluster 2"
+    assert axes_of(user.widget.signal.course).get_title() == "cluster 2"
     user.click_voxel(AFFINE, (1, 5, 4), modifiers=CTRL)
     assert user.widget.model.selection.labels == (2, 1)
 
@@ -238,7 +238,7 @@ def test_comparing_and_naming(user, viewer, drop, monkeypatch, tmp_path):
     assert user.column("Name") == user.column("Match") == ["west", "middle", "east"]
     assert user.column("Share") == ["0.83", "1.00", "1.00"]
     assert user.column("Dice") == ["0.91", "0.91", "1.00"]
-    assert tab.plot.picture.figure.axes[0].images[0].get_array().shape == (3, 3)
+    assert axes_of(tab.plot).images[0].get_array().shape == (3, 3)
     user.press("Undo")
     assert user.column("Name") == ["mine", "cluster 2", "cluster 3"]
 
@@ -277,9 +277,10 @@ def test_tree_slider_and_sweep(user, viewer, qtbot):
     assert tab.most.value == 2000
     tab.most.value = 6
     assert "Suggested: 3" in user.press("Sweep")
-    figure = tab.curve.picture.figure
-    assert [list(line.get_xdata()) for line in figure.axes[0].lines[:2]] == [[2, 3, 4, 5, 6]] * 2
-    x = figure.axes[0].transData.transform((5, 0))[0] / tab.curve.devicePixelRatioF()
+    assert [list(line.get_xdata()) for line in axes_of(tab.curve).lines[:2]] == [
+        [2, 3, 4, 5, 6]
+    ] * 2
+    x = np.interp(5, tab.curve.picture.x_range, tab.curve.picture.frame[::2]) * tab.curve.width()
     QTest.mouseClick(tab.curve, LEFT, pos=QPoint(round(x), tab.curve.height() // 2))
     user.wait()
     assert user.column("#") == [1, 2, 3, 4, 5] and tab.curve.picture
@@ -344,6 +345,12 @@ def test_it_fits_a_small_screen_beside_a_clustering_widget(viewer, qtbot, drop, 
         assert window.size() == size and user.widget.native.width() < 500
         assert user.table.viewport().height() > 7 * user.table.rowHeight(0)
 
+    user.widget.map.value = drop(image(TRUTH), "atlas.nii")
+    clustering.form.widgets["n_clusters"].value = 2
+    press(clustering, "Run")
+    user.wait()
+    assert user.layer is viewer.layers[-1] and user.column("#") == [1, 2]
+
 
 def test_atlases_by_name(inspected, viewer, nilearn_data):
     user = inspected(blocks()[0])
@@ -375,7 +382,7 @@ def test_a_region_by_connectivity_has_maps_and_fingerprints(viewer, qtbot, tmp_p
     user.widget.atlas.other.box.value = atlas
     user.press("Fingerprints")
     user.choose(2)
-    bars = user.widget.atlas.plot.picture.figure.axes[0].patches
+    bars = axes_of(user.widget.atlas.plot).patches
     assert np.argmax([bar.get_height() for bar in bars]) + 1 == follows[1]
 
     user.open_tab("Export")

@@ -19,7 +19,7 @@ from .cache import SeriesCache
 from .cleaning import Cleaner, nuisance_basis
 from .connectivity import Surroundings, with_margin
 from .inputs import Inputs
-from .masking import Mask, MaskChoice
+from .masking import Mask, MaskChoice, automatic_mask
 from .planning import Design, InMask, Plan, design_run, plan_run
 from .repeats import require_distinct
 from .series import Nuisance, RunReport, Series, memory_needed, voxel_blocks
@@ -29,6 +29,7 @@ from .tissue import UNSHARED, shares_signal
 # No brain fills less of its grid than this.
 _LEAST_BRAIN_SHARE = 0.15
 _COMPARED_ITEMS = 256
+_UNUSABLE = "Every voxel in the mask is constant, NaN or infinite."
 
 
 @one_blas_thread()
@@ -73,15 +74,36 @@ def prepare(
     if cache is None:
         return build()
     key = _cache_key(plans, choice, settings, progress)
-    if items is None and not recorded:
-        return cache.get(key, build)
+    if items is None:
+        return build() if recorded else cache.get(key, build)
     around = cache.find((key, Surroundings), Surroundings)
     for whole in cache.find(key, Series), around and around.series:
-        if whole and items is not None and _serves(whole, items, recorded):
+        if whole and _serves(whole, items, recorded):
             return whole.restricted(whole.domain.gather(items))
-    wanted = None if items is None else np.packbits(items).tobytes()
-    frames = tuple((run.fingerprint, tuple(run.censored)) for run in recorded)
-    return cache.get((key, wanted, frames), build)
+    key = key, tuple((run.fingerprint, tuple(run.censored)) for run in recorded)
+    held = cache.find(key, _Held)
+    if held is None or not held.read[items].all():
+        read = items.copy()
+        if held:  # a map is being painted on, and the next stroke may lie anywhere in the brain
+            read |= held.read | with_margin(automatic_mask(inputs.runs[0]), inputs.runs[0].geometry)
+        del held  # so that it is freed before the next is read
+        cache.discard(key)
+        job = _Job(plans, choice.choose(fallback=items), read, recorded, settings, progress)
+        held = cache.get(key, lambda: _Held(job.run(), read))
+    if not (keep := held.series.domain.gather(items)).any():
+        raise InputError(_UNUSABLE)
+    return held.series.restricted(keep)
+
+
+class _Held(NamedTuple):
+    """A series that serves any of the items that were read for it, the unusable ones too."""
+
+    series: Series
+    read: np.ndarray
+
+    @property
+    def n_bytes(self) -> int:
+        return self.series.n_bytes
 
 
 def _surroundings(
@@ -168,7 +190,7 @@ class _Job:
         finite = np.logical_and.reduce([run.finite for run in runs])
         usable, wanted = (amplitudes > 0).all(axis=0), wanted[read]
         if not (usable & wanted).any():
-            raise InputError("Every voxel in the mask is constant, NaN or infinite.")
+            raise InputError(_UNUSABLE)
         series = Series(
             values=values,
             domain=self.plans[0].run.geometry.select(read),

@@ -98,8 +98,9 @@ class Controller:
     def _step(self, direction: history.Direction) -> str | None:
         if not (self.layer and history.step(self.layer, direction)):
             return f"There is nothing to {direction}."
-        self.stage.reveal(self.layer)
-        self.act(_summarise, asked=False)
+        self.stage.uncover(self.layer)
+        if self._keeping_up:
+            self.act(_summarise, asked=False)
         return None
 
     def _notice_changes(self) -> bool:
@@ -175,7 +176,7 @@ class Controller:
             else:
                 set_map(layer, subject.parcellation, undoable=False)
             self.stage.retire_overlays(layer)
-            self.stage.reveal(layer)
+            self.stage.uncover(layer)
         if outcome.overlay:
             self.jobs.stagger(self.stage.add_overlay(outcome.overlay, layer))
         self._adopt(layer, subject, outcome.selection)

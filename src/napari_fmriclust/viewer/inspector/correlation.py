@@ -81,7 +81,7 @@ class CorrelationOverlay(Panel):
         if layer is not None and layer.visible and layer in self.viewer.layers:
             layer.visible = False
             under = self.controller.layer
-            if under is not None and self.controller.stage.map_to_inspect(under) is under:
+            if under is not None and not self.controller.stage.shown_maps():
                 under.visible = True
 
     def _update(self) -> None:
@@ -114,8 +114,7 @@ class CorrelationOverlay(Panel):
             self.controller.jobs.stagger(stage.add_overlay(found.layers, under))
         elif self.layer is not None:
             set_values(self.layer, found.values)
-            if not self.layer.visible:
-                stage.reveal(self.layer)
+            stage.uncover(self.layer)
         return f"Correlation with {found.seed}."
 
     def _apply_threshold(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from textwrap import shorten
 
 from magicgui.widgets import ComboBox, Container, SpinBox
 
@@ -110,7 +111,7 @@ class EditBar(Panel):
             edit = edited.record.edits[-1]
             return Outcome(
                 subject.derived(edited, subject.placement, progress),
-                f"{str(edit)[:1].upper()}{str(edit)[1:]}.",
+                shorten(f"{str(edit)[:1].upper()}{str(edit)[1:]}.", 140, placeholder=" …"),
                 change="labels",
                 selection=Selection(() if edit.kind == "discard" else edit.into),
             )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,8 +31,9 @@ _DOTS_PER_INCH = 96
 
 
 class Picture(NamedTuple):
-    figure: Figure
     pixels: np.ndarray  # rows x columns x RGBA
+    frame: tuple[float, ...]  # of the first axes: left, bottom, right, top, as shares
+    x_range: tuple[float, float]
 
 
 @cache
@@ -41,18 +44,36 @@ def _load_matplotlib() -> None:
 
 def _render(drawing: Drawing, size: QSize, scale: float, colors: tuple[str, str]) -> Picture:
     _load_matplotlib()
+    from ...figures.plots import styled
+
+    with styled(*colors), _collected_young():
+        return _picture(drawing, size, scale)
+
+
+@contextmanager
+def _collected_young() -> Iterator[None]:
+    """Figures that grew old would set off a full collection every few plots, of 0.4 s."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if collecting:
+            gc.enable()
+
+
+def _picture(drawing: Drawing, size: QSize, scale: float) -> Picture:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    from ...figures.plots import styled
-
     inches = size.width() / _DOTS_PER_INCH, size.height() / _DOTS_PER_INCH
-    with styled(*colors):
-        figure = Figure(inches, _DOTS_PER_INCH * scale, layout="constrained")
-        canvas = FigureCanvasAgg(figure)
-        drawing(figure)
-        canvas.draw()
-    return Picture(figure, np.array(canvas.buffer_rgba()))
+    figure = Figure(inches, _DOTS_PER_INCH * scale, layout="constrained")
+    canvas = FigureCanvasAgg(figure)
+    drawing(figure)
+    canvas.draw()
+    axes = figure.axes[0]
+    return Picture(np.array(canvas.buffer_rgba()), (*axes.get_position().extents,), axes.get_xlim())
 
 
 class Plot(QWidget):
@@ -63,7 +84,7 @@ class Plot(QWidget):
     def __init__(self, viewer: Viewer, title: str | None = None, hint: str = "") -> None:
         super().__init__()
         self._viewer, self._title, self._hint = viewer, title, hint
-        self._drawing: Drawing | None = None
+        self.drawing: Drawing | None = None
         self._problem = ""
         self.errand: Errand[Picture] = Errand(self, self._on_drawn)
         self.picture: Picture | None = None
@@ -79,7 +100,7 @@ class Plot(QWidget):
 
     def plot(self, drawing: Drawing | None) -> None:
         """Show another drawing, or none."""
-        self._drawing, self._problem = drawing, ""
+        self.drawing, self._problem = drawing, ""
         if drawing is None or not self.isVisible():
             self.errand.cancel()
             self.picture = None
@@ -90,10 +111,10 @@ class Plot(QWidget):
         self._redraw()
 
     def _redraw(self) -> None:
-        if self._drawing and self.isVisible():
+        if self.drawing and self.isVisible():
             theme, scale = get_theme(self._viewer.theme), self.devicePixelRatioF()
             colors = theme.background.as_hex(), theme.text.as_hex()
-            self.errand.start(partial(_render, self._drawing, self.size(), scale, colors))
+            self.errand.start(partial(_render, self.drawing, self.size(), scale, colors))
 
     def _on_drawn(self, outcome: Future[Picture]) -> None:
         if error := outcome.exception():
@@ -110,7 +131,7 @@ class Plot(QWidget):
             self.enlarged = Plot(self._viewer, hint=self._hint)
             self.enlarged.clicked.connect(self.clicked)
             QVBoxLayout(dialog).addWidget(self.enlarged)
-            self.enlarged.plot(self._drawing)
+            self.enlarged.plot(self.drawing)
         if window := self.enlarged.window():
             window.show()
             window.raise_()
@@ -121,7 +142,7 @@ class Plot(QWidget):
                 pixels, kind = self.picture.pixels.tobytes(), QImage.Format.Format_RGBA8888
                 rows, columns, _ = self.picture.pixels.shape
                 painter.drawImage(self.rect(), QImage(pixels, columns, rows, kind))
-            elif self._problem or not self._drawing:
+            elif self._problem or not self.drawing:
                 paint_hint(painter, self, self._problem or self._hint)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
@@ -134,11 +155,10 @@ class Plot(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if event and self.picture and event.button() == Qt.MouseButton.LeftButton:
-            figure, spot = self.picture.figure, event.position()
-            share = spot.x() / self.width(), 1 - spot.y() / self.height()
-            axes, dot = figure.axes[0], figure.transFigure.transform(share)
-            if axes.bbox.contains(*dot):
-                self.clicked.emit(float(axes.transData.inverted().transform(dot)[0]))
+            (left, bottom, right, top), spot = self.picture.frame, event.position()
+            across, up = spot.x() / self.width(), 1 - spot.y() / self.height()
+            if left <= across <= right and bottom <= up <= top:
+                self.clicked.emit(float(np.interp(across, [left, right], self.picture.x_range)))
 
 
 def paint_hint(painter: QPainter, widget: QWidget, text: str) -> None:

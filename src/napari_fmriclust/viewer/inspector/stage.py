@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from weakref import WeakSet
 
 from napari import Viewer
 from napari.layers import Layer
 
-from ..origin import is_map
+from ..origin import is_map, is_result, origin_of
 from ..showing import add_layers, hide_clutter
 
 
@@ -16,24 +17,34 @@ class Stage:
         self.viewer = viewer
         self.adding = False  # layers, which come one at a time
         self._left: Layer | None = None  # a map that was given up because it was hidden
+        self._seen: WeakSet[Layer] = WeakSet()
         self._overlays: list[Layer] = []  # of the present labels
 
     def map_to_inspect(self, present: Layer | None) -> Layer | None:
-        """The present one, unless it is gone, or hidden while another is shown."""
-        shown = self._shown_maps()
+        """The present one, unless it is gone, hidden while another is shown, or under a new one."""
+        shown = self.shown_maps()
+        top = shown[-1] if shown else None
+        is_new = top is not None and top not in self._seen and _was_clustered_here(top)
+        self._seen.update(shown)
         if present not in self.viewer.layers:
-            return (shown or [None, *filter(is_map, self.viewer.layers)])[-1]
-        if shown and present not in shown:
-            self._left = present
-        elif not shown or shown[-1] is not self._left:
+            return top or [None, *filter(is_map, self.viewer.layers)][-1]
+        if top is None:
             return present
-        else:
+        if present not in shown:
+            self._left = present
+        elif is_new or top is self._left:
             self._left = None
-        return shown[-1]
+        else:
+            return present
+        return top
+
+    def uncover(self, layer: Layer) -> None:
+        if not layer.visible:
+            self.reveal(layer)
 
     def reveal(self, layer: Layer) -> None:
         """Show a map or an overlay in place of all other maps and results."""
-        others = [each for each in self._shown_maps() if each is not layer]
+        others = [each for each in self.shown_maps() if each is not layer]
         if others or not layer.visible:
             hide_clutter(self.viewer, others)
             layer.visible = True
@@ -41,7 +52,7 @@ class Stage:
     def add_map(self, layers: Sequence[Layer]) -> Iterator[None]:
         self.adding = True
         try:
-            yield from add_layers(self.viewer, list(layers), self._shown_maps())
+            yield from add_layers(self.viewer, list(layers), self.shown_maps())
         finally:
             self.adding = False
 
@@ -50,8 +61,12 @@ class Stage:
         for earlier in self._overlays:
             if earlier.name == layers[-1].name and earlier in self.viewer.layers:
                 self.viewer.layers.remove(earlier)
-        self._overlays.append(layers[-1])
+        self._overlays.append(overlay := layers[-1])
+        # A colour bar takes as long to add as its layer does.
+        has_bar, overlay.colorbar.visible = overlay.colorbar.visible, False
         yield from self.add_map(layers)
+        overlay.colorbar.visible = has_bar
+        yield
         if over in self.viewer.layers:
             self.viewer.layers.selection.active = over
 
@@ -64,5 +79,12 @@ class Stage:
         if shown and under is not None and under in self.viewer.layers:
             under.visible = True
 
-    def _shown_maps(self) -> list[Layer]:
+    def shown_maps(self) -> list[Layer]:
         return [layer for layer in self.viewer.layers if layer.visible and is_map(layer)]
+
+
+def _was_clustered_here(layer: Layer) -> bool:
+    origin = origin_of(layer)
+    return is_result(layer) and bool(
+        origin and origin.parcellation and origin.parcellation.record.method
+    )

@@ -114,6 +114,7 @@ class InspectorWidget(Container):
         splitter.addWidget(upper)
         splitter.addWidget(self.tabs)
         splitter.setChildrenCollapsible(False)
+        splitter.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         splitter.setSizes([2500, 3200])
         return splitter
 
