@@ -17,7 +17,6 @@ from ...settings import Cleaning
 from ..jobs import CACHE
 from ..layers import map_layers, overlay_layers
 from .controller import Controller
-from .correlation import with_brain
 from .outcome import Outcome, new_result
 from .panel import Panel
 from .plot import Plot
@@ -106,7 +105,7 @@ def _differences(subject: Subject, other: Parcellation, progress: Progress) -> O
 
 
 def _fingerprints(subject: Subject, other: Parcellation, progress: Progress) -> Outcome:
-    subject = with_brain(subject, progress)
+    subject = subject.with_brain(progress)
     assert subject.brain
     same_space = subject.chosen.same_space
     found = fingerprints(subject.measured, subject.brain, other, same_space=same_space)

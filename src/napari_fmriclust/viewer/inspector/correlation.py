@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +13,7 @@ from napari.utils.colormaps import Colormap
 
 from ...analysis.correlation import correlation_map
 from ...errors import InputError
-from ...pipeline.inspection import read_brain
 from ...progress import Progress
-from ..jobs import CACHE
 from ..layers import overlay_layers
 from ..updating import set_values
 from .controller import Controller
@@ -135,13 +132,8 @@ def _colormap(threshold: float) -> Colormap:
     )
 
 
-def with_brain(subject: Subject, progress: Progress) -> Subject:
-    """The subject with the series of the whole brain."""
-    return replace(subject, brain=subject.brain or read_brain(subject.measured, progress, CACHE))
-
-
 def _read_brain(subject: Subject, progress: Progress) -> Outcome:
-    return Outcome(with_brain(subject, progress), "Click the brain, or choose a row.")
+    return Outcome(subject.with_brain(progress), "Click the brain, or choose a row.")
 
 
 def _correlate(subject: Subject, seed: Selection, colors: Colormap | None) -> Correlations:

@@ -14,6 +14,7 @@ from ...methods import METHODS
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...settings import MAX_CLUSTERS
+from ..libraries import load_libraries
 from .controller import Controller
 from .model import Selection
 from .outcome import Outcome
@@ -84,11 +85,12 @@ class EditBar(Panel):
         labels, count, method = self.model.selection.labels, self.parts.value, self.method.value
         if len(labels) != 1:
             raise InputError("Choose the one row to split.")
-        self._edit(
-            lambda measured, progress: editing.split(
-                measured, labels[0], count, method=method, progress=progress
-            )
-        )
+
+        def divided(measured: MeasuredMap, progress: Progress) -> Parcellation:
+            load_libraries(progress, torch=METHODS[method].settings().trains_a_network)
+            return editing.split(measured, labels[0], count, method=method, progress=progress)
+
+        self._edit(divided)
 
     def _discard(self) -> None:
         labels = self._to_discard()

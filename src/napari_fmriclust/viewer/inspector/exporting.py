@@ -11,7 +11,6 @@ from qtpy.QtWidgets import QFileDialog
 
 from ...analysis.correlation import connectivity_maps
 from ...analysis.findings import Findings
-from ...analysis.quality import assess
 from ...figures.options import FigureSettings
 from ...io.image import BrainImage
 from ...pipeline.drawing import FORMATS, figure
@@ -24,7 +23,6 @@ from ..pickers import layer_box
 from ..showing import TEMPLATE, is_anatomy
 from ..sources import source_of
 from .controller import Controller
-from .correlation import with_brain
 from .outcome import Outcome
 from .panel import Panel, packed
 from .subject import Subject
@@ -117,11 +115,11 @@ class ExportTab(Panel):
             others = [*inputs.others, *opened]
             measured = replace(subject.measured, inputs=replace(inputs, others=others))
             check_export(measured, prefix, extras, anatomy=background, overwrite=overwrite)
-            if subject.quality is None and measured.settings.n_clusters > 1:
-                subject = replace(subject, quality=assess(measured, progress))
+            if measured.settings.n_clusters > 1:
+                subject = subject.assessed(progress)
             maps = None
             if extras.connectivity_maps:
-                subject = with_brain(subject, progress)
+                subject = subject.with_brain(progress)
                 assert subject.brain
                 maps = connectivity_maps(measured, subject.brain)
             found = Findings(

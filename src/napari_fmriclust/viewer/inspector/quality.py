@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...analysis.confidence import confidence_map
-from ...analysis.quality import assess
 from ...progress import Progress
 from ..jobs import text_label
 from ..layers import overlay_layers
@@ -40,8 +37,9 @@ class QualityTab(Panel):
 
 
 def _assess(subject: Subject, progress: Progress) -> Outcome:
-    quality = subject.quality or assess(subject.measured, progress)
-    return Outcome(replace(subject, quality=quality), quality.headline)
+    subject = subject.assessed(progress)
+    assert subject.quality
+    return Outcome(subject, subject.quality.headline)
 
 
 def _confidence(subject: Subject, progress: Progress) -> Outcome:

@@ -13,14 +13,15 @@ from ...analysis.comparison import Comparison
 from ...analysis.fingerprints import Fingerprints
 from ...analysis.halves import with_count
 from ...analysis.measuring import MeasuredMap
-from ...analysis.quality import Quality
+from ...analysis.quality import Quality, assess
 from ...analysis.sweep import Sweep
-from ...pipeline.inspection import measure
+from ...pipeline.inspection import measure, read_brain
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...signals.series import Series
 from ..choices import Chosen
 from ..jobs import CACHE
+from ..libraries import load_libraries
 from ..origin import Placement
 
 
@@ -72,6 +73,17 @@ class Subject:
         """Another map, on the same runs."""
         return examine(parcellation, placement, self.chosen, earlier=[self], progress=progress)
 
+    def assessed(self, progress: Progress) -> Subject:
+        """With the verdict, for which the halves of a DMoN map are clustered by DMoN."""
+        if self.quality:
+            return self
+        load_libraries(progress, torch=self.parcellation.record.method == "dmon")
+        return replace(self, quality=assess(self.measured, progress))
+
+    def with_brain(self, progress: Progress) -> Subject:
+        """With the series of the whole brain."""
+        return replace(self, brain=self.brain or read_brain(self.measured, progress, CACHE))
+
     def summary(self) -> str:
         marked = np.count_nonzero(self.artefacts.likely)
         warning = f" Likely artefacts (⚠): {marked}." if marked else ""
@@ -104,6 +116,8 @@ def examine(
         if _same_map(each.parcellation, parcellation):
             same = each.showing(parcellation)
             return replace(same, chosen=chosen, placement=placement, run_placement=run_placement)
+    cleaning = record.settings | dict(options)
+    load_libraries(progress, nilearn=bool(cleaning.get("high_pass") or cleaning.get("low_pass")))
     measured = measure(parcellation, inputs, options, progress, CACHE)
     subject = Subject(
         measured=measured,
