@@ -17,7 +17,6 @@ def test_the_whole_inspector_on_a_gifti_pair(viewer, qtbot, tmp_path):
     named = {1: "front", 2: "fold", 3: "back"}
     type(result)(truth, result.geometry, names=named).save(tmp_path / "atlas.label.gii")
     viewer.open(paths, plugin=PLUGIN)
-    [atlas] = viewer.open(tmp_path / "atlas_hemi-L.label.gii", plugin=PLUGIN)
     viewer.open(tmp_path / "map_hemi-L.label.gii", plugin=PLUGIN)
     user = User(viewer, qtbot)
     user.press("Inspect")
@@ -39,7 +38,12 @@ def test_the_whole_inspector_on_a_gifti_pair(viewer, qtbot, tmp_path):
     overlay.seed.value = "nothing"
 
     user.open_tab("Atlas")
+    [atlas] = viewer.open(tmp_path / "atlas_hemi-L.label.gii", plugin=PLUGIN)
+    user.wait()
+    assert user.layer is atlas
     user.widget.atlas.other.box.value = atlas
+    user.wait()
+    assert user.layer is layer
     user.press("Name clusters")
     assert sorted(user.column("Name")) == ["back", "fold", "front"]
     before = user.shown

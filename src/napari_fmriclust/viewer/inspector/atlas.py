@@ -11,6 +11,7 @@ from magicgui.widgets import PushButton
 
 from ...analysis.comparison import compare
 from ...analysis.fingerprints import fingerprints
+from ...errors import InputError
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...settings import Cleaning
@@ -69,7 +70,9 @@ class AtlasTab(Panel):
 
     def _asking(self, text: str, tooltip: str, question: Question) -> PushButton:
         def ask() -> None:
-            open_other = self.other.opener()
+            open_other, itself = self.other.opener(), self.other.box.value is self.controller.layer
+            if itself and question not in (_fingerprints, _fit):
+                raise InputError("That is the inspected map itself; choose yours under Map.")
             self._fingerprints_last = question is _fingerprints
             self.controller.act(
                 lambda subject, progress: question(subject, open_other(subject, progress), progress)

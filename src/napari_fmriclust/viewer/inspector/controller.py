@@ -53,6 +53,12 @@ class Controller:
         if layer and self._keeping_up:
             self._outdate()
 
+    def show(self, layer: Layer) -> None:
+        """Inspect a map, and show it in place of any other."""
+        self.stage.reveal(layer)
+        self.choose(layer)
+        self.viewer.layers.selection.active = layer
+
     def follow(self) -> None:
         """Catch up with what was done in napari. Called several times a second."""
         if self.stage.adding:
@@ -100,7 +106,8 @@ class Controller:
             return f"There is nothing to {direction}."
         self.stage.uncover(self.layer)
         if self._keeping_up:
-            self.act(_summarise, asked=False)
+            done = "Undone." if direction == "undo" else "Redone."
+            self.act(lambda subject, _: Outcome(subject, done), asked=False)
         return None
 
     def _notice_changes(self) -> bool:

@@ -24,6 +24,7 @@ from .panel import Panel
 from .subject import Subject
 
 OFF, CLUSTER, POINT = "nothing", "the chosen cluster", "the clicked point"
+_HINT = "Click the brain, or choose a row."
 _BRIGHTEST = 0.8
 
 
@@ -59,7 +60,7 @@ class CorrelationOverlay(Panel):
         self._subject: Subject | None = None  # of the values that are shown, or on their way
         self._run: object = None  # whose items the layer has
         self._waiting = False  # for the brain's series
-        self.seed.changed.connect(self._update)
+        self.seed.changed.connect(self._on_seed)
         self.threshold.changed.connect(self._apply_threshold)
         self.model.selected.connect(self._update)
 
@@ -80,6 +81,11 @@ class CorrelationOverlay(Panel):
             under = self.controller.layer
             if under is not None and not self.controller.stage.shown_maps():
                 under.visible = True
+
+    def _on_seed(self) -> None:
+        if not self.controller.jobs.busy:
+            self.controller.jobs.status.value = "" if self.seed.value == OFF else _HINT
+        self._update()
 
     def _update(self) -> None:
         subject, (labels, item) = self.model.subject, self.model.selection
@@ -133,7 +139,7 @@ def _colormap(threshold: float) -> Colormap:
 
 
 def _read_brain(subject: Subject, progress: Progress) -> Outcome:
-    return Outcome(subject.with_brain(progress), "Click the brain, or choose a row.")
+    return Outcome(subject.with_brain(progress), _HINT)
 
 
 def _correlate(subject: Subject, seed: Selection, colors: Colormap | None) -> Correlations:

@@ -37,7 +37,9 @@ class ReferencePicker(Panel):
         )
         self._names: Path | None = None
         self._state: tuple[object, ...] = ()  # of the layer, when it was last used
-        self.names_button = self.button("Its names…", "", self._choose_names)
+        self.names_button = self.button(
+            "Its names…", "From a table, if the atlas came with none.", self._choose_names
+        )
         self.open_button = self.button("Open", "Add this atlas as a layer.", self._open)
         self.row(self.box, self.names_button, self.open_button, labels=True)
         self.box.changed.connect(self._on_chosen)
@@ -64,10 +66,13 @@ class ReferencePicker(Panel):
         self.names_button.visible = isinstance(self.box.value, Layer)
         self.open_button.visible = isinstance(self.box.value, str)
         self._set_names(None)
+        # On the cortex, an atlas hides the user's map by being opened.
+        left = self.controller.stage.left
+        if self.box.value is self.controller.layer and left and left in self.viewer.layers:
+            self.controller.show(left)
 
     def _set_names(self, path: Path | None) -> None:
         self._names, self._state = path, ()
-        self.names_button.tooltip = "From a table, if the atlas came with none."
         self.controller.forget_comparisons()
 
     def _choose_names(self) -> str | None:

@@ -16,7 +16,7 @@ class Stage:
     def __init__(self, viewer: Viewer) -> None:
         self.viewer = viewer
         self.adding = False  # layers, which come one at a time
-        self._left: Layer | None = None  # a map that was given up because it was hidden
+        self.left: Layer | None = None  # a map that was given up because it was hidden
         self._seen: WeakSet[Layer] = WeakSet()
         self._overlays: list[Layer] = []  # of the present labels
 
@@ -31,9 +31,9 @@ class Stage:
         if top is None:
             return present
         if present not in shown:
-            self._left = present
-        elif is_new or top is self._left:
-            self._left = None
+            self.left = present
+        elif is_new or top is self.left:
+            self.left = None
         else:
             return present
         return top

@@ -7,7 +7,7 @@ import html
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QModelIndex, Qt, Signal
 from qtpy.QtCore import QItemSelectionModel as Selecting
-from qtpy.QtGui import QColor, QPainter, QPaintEvent
+from qtpy.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap
 from qtpy.QtWidgets import QAbstractItemView, QLineEdit, QTableView
 
 from ...results.labelmap import Cluster
@@ -22,6 +22,15 @@ _EDITABLE = _FIXED | Qt.ItemFlag.ItemIsEditable
 _WARNING_COLOR = "#e07b00"
 _ARTEFACT = "Likely an artefact: see its Motion and Edge."
 _HINT = "Choose a map and its run, and press Inspect."
+
+
+def _swatch(color: str) -> QIcon:
+    """Qt would tint the colour of a chosen row."""
+    square = QPixmap(14, 14)
+    square.fill(QColor(color))
+    icon = QIcon(square)
+    icon.addPixmap(square, QIcon.Mode.Selected)
+    return icon
 
 
 class ClusterRows(QAbstractTableModel):
@@ -74,7 +83,9 @@ class ClusterRows(QAbstractTableModel):
             return Qt.ItemFlag.NoItemFlags
         return _EDITABLE if index.column() == NAME else _FIXED
 
-    def data(self, index: QModelIndex, role: int = _ROLE.DisplayRole) -> int | str | QColor | None:
+    def data(
+        self, index: QModelIndex, role: int = _ROLE.DisplayRole
+    ) -> int | str | QColor | QIcon | None:
         if self.blank:
             return None
         row, column = self.order[index.row()], index.column()
@@ -84,7 +95,7 @@ class ClusterRows(QAbstractTableModel):
         if role == _ROLE.EditRole:
             return self._text(value)
         if role == _ROLE.DecorationRole and column == LABEL:
-            return QColor(self.clusters[row].color)
+            return _swatch(self.clusters[row].color)
         if role == _ROLE.ForegroundRole and is_artefact:
             return QColor(_WARNING_COLOR)
         if role == _ROLE.ToolTipRole and isinstance(value, str):

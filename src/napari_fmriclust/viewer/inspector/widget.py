@@ -126,9 +126,7 @@ class InspectorWidget(Container):
 
     def _on_map_chosen(self) -> None:
         if (layer := self.map.value) is not None:
-            self.controller.stage.reveal(layer)
-            self.controller.choose(layer)
-            self.viewer.layers.selection.active = layer
+            self.controller.show(layer)
 
     @property
     def _open(self) -> bool:
