@@ -9,11 +9,12 @@ from numbers import Integral
 import numpy as np
 
 from ..errors import InputError
+from ..methods.significance import NoiseTest
 from ..parallel import in_parallel, one_blas_thread
 from ..progress import Progress, silent
 from ..settings import MAX_CLUSTERS, Settings
 from ..signals.smoothing import smoothing_for
-from .baseline import WEAK, Baseline, NoiseDraws
+from .baseline import RELIABLE, WEAK, Baseline, NoiseDraws
 from .boundaries import BinnedPairs
 from .halves import Halves, Trial, held_out_homogeneity, with_count
 from .measuring import MeasuredMap
@@ -39,7 +40,7 @@ class Sweep:
     fit : ndarray
         The homogeneity of each half's map on the other half.
     beats_noise : ndarray
-        Whether a map of that count would be at least weakly reliable.
+        Whether the halves agree, and their borders hold, beyond what noise gives.
     suggested : int or None
         None where no count beats noise.
     """
@@ -125,9 +126,13 @@ def sweep(
     done, fit, reliability = np.array(swept), np.array(fits), np.array([at.ari for at in trials])
     baselines = _baselines(NoiseDraws(blocks.series, settings, progress), settings, done, progress)
     excess = np.array(list(map(Baseline.excess, baselines, reliability)))
-    beats_noise = (excess >= WEAK) & (
-        np.array(list(map(Baseline.objection, baselines, trials))) == ""
-    )
+    sound = np.array([not at.objection(trial) for at, trial in zip(baselines, trials, strict=True)])
+    beats_noise = sound & (excess >= WEAK)
+    # Real noise is patchier than the model, which flatters many small clusters. So a weak lead
+    # counts only where `auto` would make a first split.
+    if beats_noise.any() and excess[beats_noise].max() < RELIABLE:
+        test = NoiseTest(blocks.series, with_count(settings, 2), progress)
+        beats_noise &= test.divides(np.arange(blocks.series.n_voxels))
     return Sweep(
         counts=done,
         reliability=reliability,

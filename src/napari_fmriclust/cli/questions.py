@@ -17,6 +17,7 @@ from ..io.writing import check_targets, write_together
 from ..pipeline.exporting import export_paths
 from ..pipeline.inspecting import Inspection
 from ..pipeline.inspecting import inspect as inspect_map
+from ..pipeline.preloading import loading_while_reading
 from ..progress import Progress, reporting
 from ..results.parcellation import Parcellation
 from ..results.saving import check_output
@@ -36,7 +37,9 @@ def inspect(arguments: Namespace) -> None:
         with suppress(NoOverlap):  # a nucleus still has fingerprints over the cortex
             parcellation = _compared(arguments, parcellation, atlas).named()
     with reporting(True) as progress:
-        inspection = _inspected(arguments, parcellation, progress)
+        torch = parcellation.record.method == "dmon"
+        with loading_while_reading(progress, torch=torch, report=True) as reading:
+            inspection = _inspected(arguments, parcellation, reading)
         if arguments.sweep or arguments.counts is not None:
             inspection.sweep(arguments.counts, progress)
         written = inspection.export(

@@ -130,7 +130,8 @@ def draw_fingerprints(
         for place, (row, cluster) in enumerate(zip(values, clusters, strict=True)):
             starts = np.arange(len(networks)) - 0.4 + place * width
             axes.bar(starts, row, width, align="edge", color=cluster.color)
-        axes.legend(axes.containers, [cluster.name[:24] for cluster in clusters])
+        names = [cluster.name[:24] for cluster in clusters]
+        figure.legend(axes.containers, names, loc="outside upper center", ncols=3)
         axes.axhline(0, color="gray", linewidth=0.6)
         axes.set_ylabel("mean correlation")
     else:

@@ -15,22 +15,25 @@ from ..progress import Progress
 from ..signals.streaming import READING
 
 _METHODS = "..methods.applying", "..methods.features", "..algorithms.fixed_count"
-_NETWORK = "..algorithms.dmon_implicit"
+_NETWORK, _REPORT = "..algorithms.dmon_implicit", "..figures.report"
 # An import holds Python's lock for 5 ms at a time, and reading asks for it thousands of times.
 _SWITCH_SECONDS = 1e-4
 _one_at_a_time = threading.Lock()
 
 
 @contextmanager
-def loading_while_reading(progress: Progress, *, torch: bool) -> Iterator[Progress]:
+def loading_while_reading(
+    progress: Progress, *, torch: bool, report: bool = False
+) -> Iterator[Progress]:
     """Gives `progress`, which now also starts the imports when the reading starts.
 
     The next stage waits for them, since two threads that import scipy at once can break it.
     """
     names = [*_METHODS, _NETWORK] if torch else list(_METHODS)
+    names += [_REPORT] if report else []
     with ExitStack() as loading:
 
-        def report(stage: str, fraction: float) -> None:
+        def watch(stage: str, fraction: float) -> None:
             if not stage.startswith(READING):
                 loading.close()
             elif names:
@@ -38,7 +41,7 @@ def loading_while_reading(progress: Progress, *, torch: bool) -> Iterator[Progre
                 names.clear()
             progress(stage, fraction)
 
-        yield report
+        yield watch
 
 
 @contextmanager
