@@ -66,7 +66,6 @@ class User:
         print(f"{text}: {message}", flush=True)
 
     def go_to(self, position):
-        self.views.go_to.clear()
         QTest.keyClicks(self.views.go_to, f"{position}\r")
 
     def figure(self, **options):
@@ -86,7 +85,7 @@ class User:
 
 def whole_brain(user):
     user.open_sample("simulated_run")
-    user.turn_to("Modularity clustering")
+    user.turn_to("Modularity clustering").mask.value = user.viewer.layers["grey matter"]
     user.press("Run")
     user.go_to("-6, -20, 10")
     user.shoot("sample")
@@ -119,7 +118,8 @@ def one_region(user):
 
     user.turn_to("Cluster inspector")
     user.press("Test reliability", tab="Quality")
-    user.widget.atlas.other.box.value = user.viewer.layers["simulated run_modularity-7_dseg"]
+    networks = user.viewer.layers["grey matter_simulated run_modularity-7_dseg"]
+    user.widget.atlas.other.box.value = networks
     user.press("Fingerprints", tab="Atlas")
     user.shoot("fingerprints")
     keep(user.figure(layout=None), "region-figure")

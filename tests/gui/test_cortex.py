@@ -91,3 +91,6 @@ def test_the_sample_is_seen_from_both_sides_and_painted(
             assert len(painted) > 3 and np.ptp(painted, axis=0).max() <= 15
             assert (side * painted[:, 0].mean() > 25) == far_from_midline
             assert side * painted[:, 0].mean() > 0
+    qtbot.mouseClick(views.buttons["dorsal"], Qt.MouseButton.LeftButton)
+    middle = (region.vertices.min(axis=0) + region.vertices.max(axis=0)) / 2
+    np.testing.assert_allclose(viewer.scene.camera.center, middle, atol=1)

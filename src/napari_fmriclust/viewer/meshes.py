@@ -23,8 +23,12 @@ def is_mesh_file(path: Path) -> bool:
     return path.name.lower().endswith((".surf.gii", ".surf.gii.gz"))
 
 
+def is_distorted(path: Path) -> bool:
+    return bool(re.search(_DISTORTED, path.name, re.I))
+
+
 def read_cortex(path: Path) -> Cortex:
-    if re.search(_DISTORTED, path.name, re.I):
+    if is_distorted(path):
         raise InputError(
             f"{path.name} is not the cortex's own shape; give the midthickness mesh, "
             "beside which an inflated one is found."

@@ -18,7 +18,7 @@ from ..io.image import BrainImage
 from ..io.reading import open_image
 from .compressed import opens_at_first_frame, show_first_frame
 from .layers import image_layers
-from .meshes import is_mesh_file, mesh_layers
+from .meshes import is_distorted, is_mesh_file, mesh_layers
 from .origin import origin_of, surface_placement
 from .session import Session, session_of
 from .showing import add_template
@@ -60,6 +60,9 @@ def welcome(viewer: napari.Viewer | None) -> None:
 
 
 def _open(path: Path, viewer: napari.Viewer | None) -> list[Layer]:
+    if is_mesh_file(path) and is_distorted(path):  # as when a folder's meshes are all dropped
+        show_warning(f"{path.name} was skipped; a midthickness mesh brings its inflated one.")
+        return []
     if is_mesh_file(path):
         return wait_for(lambda: mesh_layers(path), f"Opening {path.name}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ def _write(target: Path, layer: Layer) -> list[str]:
         written = wait_for(work, f"Saving {target.name}", can_cancel=False)
     except InputError as error:
         # napari takes a ValueError to mean that there is no writer, and drops its message.
-        raise OSError(str(error)) from None
+        raise OSError(re.sub(r", or give --overwrite.*", ".", str(error))) from None
     return [str(path) for path in written]
 
 

@@ -136,6 +136,7 @@ class Surfaces:
             if lacking and lacking <= known.keys():
                 self.give_meshes(layer, {key: known[key] for key in lacking})
                 layer.visible = True
+                self.fit()
 
     def fit(self) -> None:
         """napari's own fit fails on layers with fewer axes than the viewer."""
@@ -143,6 +144,8 @@ class Surfaces:
         shown = [part for layer in self.placements if layer.visible for part in layers_of(layer)]
         if not shown or viewer.dims.ndisplay == 2:
             return
+        for layer in shown:  # one that was redrawn while hidden still has its old extent
+            layer.refresh(data_displayed=False, thumbnail=False)
         corners = np.vstack([layer.extent.world[:, -3:] for layer in shown])
         size, up = np.ptp(corners, axis=0), camera.up_direction
         seen = np.abs([up, np.cross(up, camera.view_direction)]) @ size

@@ -132,6 +132,7 @@ class ViewsWidget(QWidget):
             show_error(f"{typed} is outside the images.")
         else:
             self._click((*dims.point[:-3], *place))
+            self.go_to.clear()
 
     def _on_mesh(self, index: int) -> None:
         surfaces = self._session.surfaces
