@@ -8,11 +8,14 @@ import numpy as np
 
 from ..progress import Progress, silent
 from ..signals.nuisance import edge_items, nuisance_shares
+from ..signals.series import Nuisance
+from .correlation import cluster_seeds
 from .measuring import MeasuredMap
 
 # A cluster is marked if motion and drift explain the first share of its signal and the second of
-# it lies on the edge, or if they explain the third share wherever it lies.
-_FOLLOWS, _ON_EDGE, _FOLLOWS_ALONE = 0.5, 0.5, 0.9
+# it lies on the edge, or if they explain the third share of what is left of it after cleaning.
+_FOLLOWS, _ON_EDGE, _STILL_FOLLOWS = 0.6, 0.5, 0.75
+_CURVED = 14
 
 
 @dataclass(frozen=True)
@@ -49,5 +52,35 @@ def find_artefacts(measured: MeasuredMap, progress: Progress = silent) -> Artefa
     flags = edge_items(measured.inputs.runs[0], series.domain)
     sizes = np.where(measured.scores.sizes > 0, measured.scores.sizes, np.nan)
     edge = np.full(count, np.nan) if flags is None else np.bincount(labels, flags, count) / sizes
-    likely = ((motion > _FOLLOWS) & (edge > _ON_EDGE)) | (motion > _FOLLOWS_ALONE)
+    left = _shares_left(measured)
+    print(np.sort(left)[::-1][:12], np.sort(motion)[::-1][:12])
+    likely = ((motion > _FOLLOWS) & (edge > _ON_EDGE)) | (left > _STILL_FOLLOWS)
     return Artefacts(motion, edge, likely)
+
+
+def _shares_left(measured: MeasuredMap) -> np.ndarray:
+    """The share of each cluster's cleaned signal that motion and drift still explain."""
+    series, courses = measured.series, cluster_seeds(measured, measured.series)
+    shares = np.zeros(courses.shape[1])
+    for frames, run in zip(series.runs(), series.nuisance, strict=False):
+        shares += ((motion_left_in(run).T @ courses[frames]) ** 2).sum(axis=0)
+    return shares
+
+
+def motion_left_in(run: Nuisance) -> np.ndarray:
+    """An orthonormal basis of the motion and drift that were not regressed, linear or not."""
+    courses = np.column_stack([run.courses, _curved(run.poses)])
+    courses -= run.regressed @ (run.regressed.T @ courses)
+    vectors, lengths, _ = np.linalg.svd(courses, full_matrices=False)
+    return vectors[:, lengths > 0.05][:, : len(vectors) // 3].astype(np.float32)
+
+
+def _curved(poses: np.ndarray) -> np.ndarray:
+    """The main courses among the poses' sizes and products. Interpolation blurs by these."""
+    if not poses.size:
+        return poses
+    shifts = poses - np.median(poses, axis=0)
+    shifts /= max(shifts.std(axis=0).max(), 1e-12)
+    products = np.einsum("fa,fb->fab", shifts, shifts).reshape(len(shifts), -1)
+    curved = np.column_stack([np.abs(shifts), products / 3])
+    return np.linalg.svd(curved - curved.mean(axis=0), full_matrices=False)[0][:, :_CURVED]

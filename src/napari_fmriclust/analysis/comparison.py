@@ -125,7 +125,7 @@ class Comparison:
         """
         outside = 1 - self.overlap.counts.sum(axis=1) / self._sizes
         names = {
-            label: self._second_name(host.label)
+            label: atlas_name(self.second, host.label)
             for (label, host), share in zip(self.shares.items(), outside, strict=True)
             if share <= _MOST_OUTSIDE
         }
@@ -134,9 +134,6 @@ class Comparison:
     @property
     def _inputs(self) -> list[Path]:
         return [*self.first.inputs, *self.second.as_input]
-
-    def _second_name(self, label: int) -> str:
-        return self.second.names.get(label) or f"{_short(self.second.title)} {label}"
 
     def renumbered(self) -> Parcellation:
         """The first map with the second's numbers and colours, matched one to one.
@@ -214,5 +211,7 @@ def labels_on(
     return atlas.geometry.resample(atlas.values, geometry)
 
 
-def _short(title: str) -> str:
-    return title.split("_")[0].removesuffix(".gz").removesuffix(".nii")
+def atlas_name(atlas: Parcellation, label: int) -> str:
+    """A label's name or, if it has none, one that says which atlas it is from."""
+    short = atlas.title.split("_")[0].removesuffix(".gz").removesuffix(".nii")
+    return atlas.names.get(label) or f"{short} {label}"

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..results.scores import ClusterSums
 from ..results.storage import MapLike, load
 from ..signals.series import Series
-from .comparison import labels_on
+from .comparison import atlas_name, labels_on
 from .correlation import cluster_seeds
 from .measuring import MeasuredMap
 from .networks import network_of
@@ -51,7 +51,7 @@ def fingerprints(
     if not labels.any():
         raise InputError(f"{atlas.title} labels none of the rest of the brain in {run.name}.")
     numbers = atlas.numbers
-    names = [network_of(atlas.name_of(label)) for label in numbers]
+    names = [network_of(atlas_name(atlas, label)) for label in numbers]
     places = {name: place for place, name in enumerate(dict.fromkeys(names))}
     lookup = np.array([-1, *(places[name] for name in names)], np.int32)
     sums = ClusterSums(brain, lookup[np.searchsorted([0, *numbers], labels)], len(places))

@@ -18,12 +18,12 @@ from ..results.scores import ClusterSums
 from ..settings import Settings
 from ..signals.noise import independent_frames
 from ..signals.series import Series
+from .artefacts import motion_left_in
 from .boundaries import BinnedPairs
 from .overlap import Overlap
 
 # With more than this share of items going against it, a signal divides them, and is not shared.
 _OPPOSED = 0.1
-_CURVED = 14
 # So much of the borders, and so many standard errors, must outlast the shared signal and motion.
 _LEAST_CLEARED, _CLEARED_ERRORS = 0.2, 1.5
 
@@ -107,26 +107,11 @@ def held_out_homogeneity(halves: Sequence[Series], maps: Sequence[np.ndarray]) -
 
 
 def _without_motion(sample: Series) -> Series:
-    """Also without what motion does beyond its linear effect, which regression mostly leaves."""
     values = sample.values.copy()
     for frames, run in zip(sample.runs(), sample.nuisance, strict=False):
-        courses = np.column_stack([run.courses, _curved(run.poses)])
-        courses -= run.regressed @ (run.regressed.T @ courses)
-        vectors, lengths, _ = np.linalg.svd(courses, full_matrices=False)
-        basis = vectors[:, lengths > 0.05][:, : len(vectors) // 3].astype(np.float32)
+        basis = motion_left_in(run)
         values[frames] -= basis @ (basis.T @ values[frames])
     return sample.with_values(values)
-
-
-def _curved(poses: np.ndarray) -> np.ndarray:
-    """The main courses among the poses' sizes and products. Interpolation blurs by these."""
-    if not poses.size:
-        return poses
-    shifts = poses - np.median(poses, axis=0)
-    shifts /= max(shifts.std(axis=0).max(), 1e-12)
-    products = np.einsum("fa,fb->fab", shifts, shifts).reshape(len(shifts), -1)
-    curved = np.column_stack([np.abs(shifts), products / 3])
-    return np.linalg.svd(curved - curved.mean(axis=0), full_matrices=False)[0][:, :_CURVED]
 
 
 def _unshared(sample: Series) -> Series:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -79,6 +80,15 @@ class MeasuredMap:
     @cached_property
     def numbers(self) -> np.ndarray:
         return np.array([cluster.label for cluster in self.clusters])
+
+    @cached_property
+    def distinct_names(self) -> list[str]:
+        """For columns and legends: a name that repeats gains its label."""
+        uses = Counter(each.name for each in self.clusters)
+        return [
+            f"{each.name} ({each.label})" if uses[each.name] > 1 else each.name
+            for each in self.clusters
+        ]
 
     @cached_property
     def homogeneity(self) -> np.ndarray:

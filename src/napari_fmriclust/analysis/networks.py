@@ -26,7 +26,7 @@ def group_by_network(connectivity: np.ndarray, names: Sequence[str]) -> dict[str
     for row in _alike_together(connectivity):
         groups.setdefault(network_of(names[row]), []).append(row)
     shared = sum(len(rows) for rows in groups.values() if len(rows) > 1)
-    if 2 * shared < len(names):
+    if 2 * shared < len(names) or len(groups) == 1:
         return {"": [row for rows in groups.values() for row in rows]}
     # Clusters that an atlas left unnamed come last, together.
     alone = [name for name, rows in groups.items() if len(rows) == 1]

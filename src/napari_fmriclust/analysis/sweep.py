@@ -161,9 +161,11 @@ def _baselines(
 
 
 def _suggestion(counts: np.ndarray, excess: np.ndarray, fit: np.ndarray) -> int | None:
-    """Of the counts within 5% of the furthest above noise, the smallest that fits about best."""
+    """Of the counts within 5% of the furthest above noise, the smallest that is about the best.
+
+    A cluster too many can be as reliable as the rest, but it adds little to the fit.
+    """
     if not counts.size:
         return None
-    reliable = excess >= 0.95 * excess.max()
-    fitting = fit >= fit[reliable].max() - 0.01 * np.ptp(fit)
-    return int(counts[reliable & fitting].min())
+    merit = np.where(excess >= 0.95 * excess.max(), excess + fit / (np.ptp(fit) or 1), -np.inf)
+    return int(counts[merit >= merit.max() - 0.025].min())

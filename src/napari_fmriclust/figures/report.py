@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import jinja2
@@ -32,22 +33,26 @@ def png(size: tuple[float, float], draw: Callable[..., object], *arguments: obje
 
 def render(found: Findings, anatomy: BrainImage | None, progress: Progress) -> str:
     measured, progress = found.measured, renamed(progress, "Drawing the report")
-    clusters, shown = measured.clusters, measured.clusters[:_MOST_COURSES]
+    names = dict(zip(measured.numbers.tolist(), measured.distinct_names, strict=True))
+    drawn = measured.renamed(replace(measured.parcellation, names=names))
+    clusters, shown = drawn.clusters, drawn.clusters[:_MOST_COURSES]
     courses, matrix = measured.time_series[:, : len(shown)], measured.connectivity
     drawings: dict[str, Callable[[], bytes]] = {
-        "map": partial(draw_clusters, measured, anatomy, progress),
+        "map": partial(draw_clusters, drawn, anatomy, progress),
         "courses": partial(png, (5.8, 3.6), plots.draw_time_courses, courses, shown),
-        "connectivity": partial(png, (4.6, 3.6), plots.draw_connectivity, matrix, clusters),
+        "connectivity": partial(
+            png, (4.6, 3.6), plots.draw_connectivity, matrix, measured.clusters
+        ),
     }
     if found.sweep:
         drawings["sweep"] = partial(png, (6, 2.8), plots.draw_sweep, found.sweep)
-    if found.comparison:
+    if found.comparison and len(found.comparison.overlap.columns) > 1:
         drawings["overlap"] = partial(png, (5.5, 4), plots.draw_overlap, found.comparison)
     if prints := found.fingerprints:
         drawings["fingerprints"] = partial(png, (7, 3.4), plots.draw_fingerprints, prints, clusters)
     if found.connectivity_maps is not None:
         maps = found.connectivity_maps[:_MOST_MAPS]
-        drawings["maps"] = partial(draw_connectivity_maps, measured, maps, anatomy, progress)
+        drawings["maps"] = partial(draw_connectivity_maps, drawn, maps, anatomy, progress)
     pictures: dict[str, str] = {}
     for name, draw in drawings.items():
         progress("Drawing the report", len(pictures) / len(drawings))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -107,7 +106,7 @@ def export(
     )
     check_export(measured, prefix, extras, anatomy=anatomy, overwrite=overwrite)
     page = render(found, None if anatomy is None else open_image(anatomy), progress)
-    names, entries = _column_names(measured), [each[:3] for each in measured.clusters]
+    names, entries = measured.distinct_names, [each[:3] for each in measured.clusters]
     frames = [(run.name, frame) for run in measured.series.reports for frame in run.kept]
     writers: list[Writer] = [
         partial(write_tsv, header=names, rows=measured.time_series.astype(np.float32)),
@@ -136,15 +135,6 @@ def _image_path(prefix: Prefix, name: str, geometry: Geometry) -> Path:
 def _matrix(values: np.ndarray, rows: list[str], columns: list[str]) -> Writer:
     named = zip(rows, values.astype(np.float32), strict=True)
     return partial(write_tsv, header=["name", *columns], rows=([name, *row] for name, row in named))
-
-
-def _column_names(measured: MeasuredMap) -> list[str]:
-    """Columns must differ, so a name that repeats gains its label."""
-    uses = Counter(each.name for each in measured.clusters)
-    return [
-        f"{each.name} ({each.label})" if uses[each.name] > 1 else each.name
-        for each in measured.clusters
-    ]
 
 
 def _cluster_table(found: Findings) -> Writer:
