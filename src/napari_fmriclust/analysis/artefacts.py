@@ -14,7 +14,7 @@ from .measuring import MeasuredMap
 
 # A cluster is marked if motion and drift explain the first share of its signal and the second of
 # it lies on the edge, or if they explain the third share of what is left of it after cleaning.
-_FOLLOWS, _ON_EDGE, _STILL_FOLLOWS = 0.6, 0.5, 0.75
+_FOLLOWS, _ON_EDGE, _STILL_FOLLOWS = 0.6, 0.5, 0.7
 _CURVED = 14
 
 
@@ -52,19 +52,19 @@ def find_artefacts(measured: MeasuredMap, progress: Progress = silent) -> Artefa
     flags = edge_items(measured.inputs.runs[0], series.domain)
     sizes = np.where(measured.scores.sizes > 0, measured.scores.sizes, np.nan)
     edge = np.full(count, np.nan) if flags is None else np.bincount(labels, flags, count) / sizes
-    left = _shares_left(measured)
-    print(np.sort(left)[::-1][:12], np.sort(motion)[::-1][:12])
-    likely = ((motion > _FOLLOWS) & (edge > _ON_EDGE)) | (left > _STILL_FOLLOWS)
+    likely = ((motion > _FOLLOWS) & (edge > _ON_EDGE)) | (_shares_left(measured) > _STILL_FOLLOWS)
     return Artefacts(motion, edge, likely)
 
 
 def _shares_left(measured: MeasuredMap) -> np.ndarray:
-    """The share of each cluster's cleaned signal that motion and drift still explain."""
+    """The share of each cluster's cleaned signal that motion and drift explain, beyond chance."""
     series, courses = measured.series, cluster_seeds(measured, measured.series)
-    shares = np.zeros(courses.shape[1])
+    shares, chance = np.zeros(courses.shape[1]), 0.0
     for frames, run in zip(series.runs(), series.nuisance, strict=False):
-        shares += ((motion_left_in(run).T @ courses[frames]) ** 2).sum(axis=0)
-    return shares
+        basis = motion_left_in(run)
+        shares += ((basis.T @ courses[frames]) ** 2).sum(axis=0)
+        chance += basis.shape[1] / len(courses)
+    return (shares - chance) / (1 - chance)
 
 
 def motion_left_in(run: Nuisance) -> np.ndarray:

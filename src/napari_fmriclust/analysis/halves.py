@@ -82,7 +82,6 @@ class Halves:
         survives = after.value > max(
             _LEAST_CLEARED * max(before.value, borders), _CLEARED_ERRORS * after.error
         )
-        self.dbg = after.value / max(before.value, borders, 1e-9), after.value / (after.error or 1)
         return Trial(Overlap(*maps).ari(), borders, survives)
 
     def borders(self, maps: Sequence[np.ndarray]) -> Score:

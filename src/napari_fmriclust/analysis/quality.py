@@ -219,7 +219,10 @@ def _pooled(finer: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def geometric_map(
     positions: np.ndarray, count: int, seed: int, progress: Progress = silent
 ) -> np.ndarray:
-    """Compact clusters that know nothing of the signal: k-means of the items' positions."""
+    """Compact clusters that know nothing of the signal: k-means of the items' positions.
+
+    scikit-learn's would cost 0.7 s to import, which is several times what this takes to run.
+    """
     random = np.random.default_rng(seed)
     sample = random.permutation(positions)[: max(5000, 20 * count)]
     means = sample[:count]

@@ -12,9 +12,11 @@ from matplotlib.colors import to_hex
 from ..analysis.measuring import MeasuredMap
 from ..geometry.greyordinates import Greyordinates
 from ..io.image import BrainImage
+from ..io.reading import open_volume
 from ..io.volume import Volume
 from ..progress import Progress
 from ..results.labelmap import LabelMap
+from ..signals.masking import automatic_mask
 from .layouts import draw_map, slicer_of, views_of
 from .options import FigureSettings
 from .plots import DRAWING
@@ -42,13 +44,14 @@ def draw_connectivity_maps(
     step = max(round(float(np.percentile(np.abs(scaled), 99.5)) / (_STEPS + 1), 2), 0.01)
     table = _scale(step)
     rows: list[list[Panel]] = []
+    background = background_of(measured, anatomy)
     for cluster, values in zip(measured.clusters, maps, strict=False):
         levels = np.trunc(values / step).clip(-_STEPS, _STEPS).astype(np.int32)
         shown = LabelMap(np.where(brain, levels + _STEPS + 1, 0), geometry)
         if isinstance(geometry, Greyordinates):
             panels = views_of(shown).panels(table)
         else:
-            slicer = slicer_of(shown, background_of(measured, anatomy))
+            slicer = slicer_of(shown, background)
             panels = slicer.panels(slicer.spread_cuts()[1:], table)
         rows.append([replace(panels[0], title=shortened(cluster.name)), *panels[1:]])
     with DRAWING:
@@ -72,4 +75,11 @@ def background_of(measured: MeasuredMap, anatomy: BrainImage | None) -> BrainIma
     """With no anatomy, an MNI map lies over the template, and another volume over its run."""
     run = measured.inputs.runs[0]
     in_mni = measured.parcellation.geometry.space.family == "MNI"
-    return anatomy or (run if isinstance(run, Volume) and not in_mni else None)
+    if anatomy or in_mni or not isinstance(run, Volume):
+        return anatomy
+    first = run.frame()
+    if np.count_nonzero(first < 0) < np.count_nonzero(first > 0) / 2:
+        return run
+    # A frame with its mean removed shows only noise, so the brain's outline stands in.
+    outline = run.geometry.to_array(automatic_mask(run).astype(np.uint8))
+    return open_volume(run.geometry.image(outline))
