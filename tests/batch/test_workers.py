@@ -13,13 +13,14 @@ import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from helpers import fmriprep_run
 
 from napari_fmriclust import load
 from napari_fmriclust.batch import workers
 from napari_fmriclust.batch.discovery import find_subjects
 from napari_fmriclust.batch.outcome import Outcome
 from napari_fmriclust.batch.summary import write_summary
-from napari_fmriclust.batch.workers import Workers, local_cluster, workers_that_fit
+from napari_fmriclust.batch.workers import Workers, local_cluster, memory_of_a_worker
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def maps_in(folder):
     return list(folder.glob("out/sub-*/func/*_dseg.nii.gz"))
 
 
-def test_participant_who_kills_workers_fails_alone(study, tmp_path):
+def test_participant_who_kills_workers_fails_alone():
     def task(output, cache):
         if output.name == "huge":
             time.sleep(0.2)  # until the next is waiting at this worker
@@ -64,7 +65,7 @@ def test_participant_who_kills_workers_fails_alone(study, tmp_path):
         return Outcome(output, "done")
 
     errands = [{Path(name): task} for name in ("huge", "a", "b")]
-    with local_cluster(find_subjects(tmp_path / "in", {}), 1, 1) as client:
+    with local_cluster(1, 1) as client:
         outcomes = list(Workers(client, print).attempt(errands))
     statuses = sorted((each.output.name, each.status) for each in outcomes)
     assert statuses == [("a", "done"), ("b", "done"), ("huge", "failed")]
@@ -131,14 +132,17 @@ def test_jobs_of_an_array_keep_each_others_rows(tmp_path):
     assert len(pd.read_table(tmp_path / "summary.tsv")) == 24
 
 
-def test_workers_are_sized_to_memory(study, tmp_path):
-    subjects = find_subjects(tmp_path / "in", {})
-    assert [workers_that_fit(subjects, memory, 8, 1) for memory in (1e8, 1.3e9, 1e12)] == [1, 2, 3]
+def test_workers_are_sized_for_the_largest_participant(study, tmp_path):
+    before = memory_of_a_worker(find_subjects(tmp_path / "in", {}), None, 2)
+    fmriprep_run(tmp_path / "in", "04", "task-rest_run-1")
+    assert memory_of_a_worker(find_subjects(tmp_path / "in", {}), None, 2) == before
+    fmriprep_run(tmp_path / "in", "02", "task-rest_run-3")
+    assert memory_of_a_worker(find_subjects(tmp_path / "in", {}), None, 2) > before
 
 
-@pytest.mark.parametrize(("cores", "most", "expected"), [(1, 8, ["1"]), (6, 1, ["6"])])
-def test_workers_share_out_the_cores(study, tmp_path, monkeypatch, cores, most, expected):
+@pytest.mark.parametrize(("cores", "share", "threads"), [(1, 1e-6, ["1"]), (6, 0.6, ["6"])])
+def test_workers_fit_the_memory_and_share_out_the_cores(monkeypatch, cores, share, threads):
     monkeypatch.setattr("joblib.cpu_count", lambda: cores)
     monkeypatch.setattr(workers, "one_blas_thread", contextmanager(lambda: (yield cores)))
-    with local_cluster(find_subjects(tmp_path / "in", {}), most, 1) as client:
-        assert list(client.run(os.getenv, "OPENBLAS_NUM_THREADS").values()) == expected
+    with local_cluster(8, share * workers.free_memory()) as client:
+        assert list(client.run(os.getenv, "OPENBLAS_NUM_THREADS").values()) == threads

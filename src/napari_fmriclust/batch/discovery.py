@@ -6,7 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from ..errors import InputError
 from ..geometry.space import Space
@@ -15,6 +18,7 @@ from ..io.reading import open_image
 
 # Runs that differ only in these are more frames of the same thing.
 _JOINED = {"ses", "acq", "dir", "run"}
+_FRAMES_COMPARED = 10
 _VOLUME = ".nii.gz"
 # How the name of a run ends, and that of its map.
 _ENDINGS = {
@@ -78,11 +82,13 @@ def find_subjects(
     people = defaultdict(list)
     for run in every:
         people[run.named["sub"]].append(run)
-    groups = defaultdict(list)
+    groups, joined = defaultdict(list), {}
     for run in runs:
-        theirs = people[run.named["sub"]]
+        theirs, kind = people[run.named["sub"]], run.apart_from(_JOINED)
+        if kind not in joined:
+            joined[kind] = _joined(run, theirs, join_tasks)
         if not _is_concatenation(run, theirs):
-            groups[run.apart_from(_joined(run, theirs, join_tasks)), run.ending].append(run.path)
+            groups[run.apart_from(joined[kind]), run.ending].append(run.path)
     return [Subject(dict(named), paths, ending) for (named, ending), paths in groups.items()]
 
 
@@ -158,7 +164,8 @@ def _holds_only(path: Path, part_paths: Sequence[Path]) -> bool:
     if whole.n_frames != sum(part.n_frames for part in parts):
         return False
     # A lone part, left when XCP-D drops the others, is as long as a second scan would be.
-    return len(parts) > 1 or whole.fingerprint() == parts[0].fingerprint()
+    starts = (list(islice(run.frames(), _FRAMES_COMPARED)) for run in (whole, parts[0]))
+    return len(parts) > 1 or np.array_equal(next(starts), next(starts), equal_nan=True)
 
 
 def _joined(run: _Run, theirs: Sequence[_Run], join_tasks: bool) -> set[str]:

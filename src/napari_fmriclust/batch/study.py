@@ -32,7 +32,8 @@ class Study:
     def copies_of_series(self) -> int:
         """How many times a worker holds a participant's series."""
         contiguous = self.recipe.request.choose(self.recipe.method)[1].contiguous
-        return 2 if self.recipe.reliability or contiguous or self.individual or self.atlas else 1
+        fitting = self.individual or self.atlas
+        return 2 if self.recipe.reliability or contiguous or fitting else 1
 
     def run(self, workers: Workers, announce: Callable[[Outcome], None]) -> list[Outcome]:
         describe_folder(self.folder)

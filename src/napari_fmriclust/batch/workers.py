@@ -10,11 +10,14 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from heapq import nlargest
 from multiprocessing import resource_tracker
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..io.meshes import MeshPaths
 from ..io.reading import open_runs
 from ..memory import free_memory
 from ..parallel import one_blas_thread
@@ -24,7 +27,7 @@ from .discovery import Subject
 from .outcome import Outcome
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 Task = Callable[[Path, SeriesCache], Outcome]
 # Maps that one worker makes in turn, by their paths, so that their runs are read once.
@@ -33,6 +36,7 @@ Errand = Mapping[Path, Task]
 _BRAIN_SHARE = 0.35
 _IDLE_WORKER_BYTES = 600e6
 _PATIENCE_SECONDS = 3
+_SUBJECTS_SIZED = 3
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _KILLED = "Its worker died each time, most likely for lack of memory."
 
@@ -56,28 +60,32 @@ class Workers:
 
     def _run(self, errands: Sequence[Errand]) -> Iterator[tuple[Errand, list[Outcome]]]:
         """An errand that was given up as its workers died has no outcomes."""
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
+        ended: SimpleQueue[Future] = SimpleQueue()
         pending = {
             self.client.submit(_attempt, [*each.items()], pure=False): each for each in errands
         }
-        deserted = False
+        for future in pending:
+            future.add_done_callback(ended.put)
         while pending:
-            with suppress(TimeoutError):
-                wait(list(pending), _PATIENCE_SECONDS, return_when="FIRST_COMPLETED")
-            ended = [future for future in pending if future.done()]
-            was_deserted, deserted = deserted, not ended and not self.client.nthreads()
+            errand = pending.pop(future := self._next_of(ended))
+            try:
+                outcomes = future.result()
+            except KilledWorker:
+                outcomes = []
+            except Exception as error:  # such as a worker that lacks this package
+                outcomes = [Outcome.of_error(output, error) for output in errand]
+            yield errand, outcomes
+
+    def _next_of(self, ended: SimpleQueue[Future]) -> Future:
+        deserted = False
+        while True:
+            with suppress(Empty):
+                return ended.get(timeout=_PATIENCE_SECONDS)
+            was_deserted, deserted = deserted, not self.client.nthreads()
             if deserted and not was_deserted:
                 self.say("The scheduler has no workers; waiting for some (Ctrl-C stops).")
-            for future in ended:
-                errand = pending.pop(future)
-                try:
-                    outcomes = future.result()
-                except KilledWorker:
-                    outcomes = []
-                except Exception as error:  # such as a worker that lacks this package
-                    outcomes = [Outcome.of_error(output, error) for output in errand]
-                yield errand, outcomes
 
 
 def _attempt(tasks: list[tuple[Path, Task]]) -> list[Outcome]:
@@ -92,15 +100,23 @@ def _attempt(tasks: list[tuple[Path, Task]]) -> list[Outcome]:
     return outcomes
 
 
-def workers_that_fit(subjects: Sequence[Subject], memory: float, cores: int, copies: int) -> int:
+def memory_of_a_worker(
+    subjects: Sequence[Subject], surface: MeshPaths | None, copies: int
+) -> float:
+    """The bytes that it needs to hold so many `copies` of the largest participant's series."""
     largest = 0.0
-    for subject in subjects:
+    # Opening a GIFTI run reads it whole, so only those with the largest files are opened.
+    for subject in nlargest(_SUBJECTS_SIZED, subjects, key=_bytes_on_disk):
         with suppress(InputError):  # reported when its turn comes
-            runs = open_runs(subject.runs)
+            runs = open_runs(subject.runs, surface)
             share = _BRAIN_SHARE if subject.ending == ".nii.gz" else 1
             frames = sum(run.n_frames for run in runs)
-            largest = max(largest, copies * memory_needed(share * runs[0].geometry.size, frames))
-    return int(max(1, min(cores, len(subjects), memory // (largest + _IDLE_WORKER_BYTES))))
+            largest = max(largest, memory_needed(share * runs[0].geometry.size, frames))
+    return copies * largest + _IDLE_WORKER_BYTES
+
+
+def _bytes_on_disk(subject: Subject) -> int:
+    return sum(run.stat().st_size for run in subject.runs if run.exists())
 
 
 def require_dask() -> None:
@@ -122,13 +138,13 @@ def existing_cluster(address: str) -> Client:
 
 
 @contextmanager
-def local_cluster(subjects: Sequence[Subject], most: int | None, copies: int) -> Iterator[Client]:
+def local_cluster(most: int, bytes_each: float) -> Iterator[Client]:
     """Its workers share out the cores that this process was given."""
     from distributed import Client, LocalCluster
     from joblib import cpu_count  # knows of affinity and of cgroup quotas
 
     cores = cpu_count()
-    count = workers_that_fit(subjects, 0.8 * free_memory(), min(most or cores, cores), copies)
+    count = max(1, min(most, cores, int(0.8 * free_memory() // bytes_each)))
     with one_blas_thread() as allowed:
         threads = min(allowed, cores // count)
     with _threads_of_children(threads), ExitStack() as stack:

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..batch.dataset import SUMMARY, check_folder
 from ..batch.discovery import Subject, find_subjects
 from ..batch.outcome import Outcome
 from ..batch.study import Study
 from ..batch.tasks import Recipe
-from ..batch.workers import Workers, existing_cluster, local_cluster, require_dask
+from ..batch.workers import (
+    Workers,
+    existing_cluster,
+    local_cluster,
+    memory_of_a_worker,
+    require_dask,
+)
 from ..io.bids import find_companions
 from ..pipeline.request import Request
 from ..results.storage import load
 from .options import given_settings
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def batch(arguments: Namespace) -> int:
@@ -39,15 +50,19 @@ def batch(arguments: Namespace) -> int:
         load(study.atlas)
     check_folder(study.folder, arguments.derivatives)
     require_dask()
-    with (
-        existing_cluster(arguments.scheduler)
-        if arguments.scheduler
-        else local_cluster(subjects, arguments.workers, study.copies_of_series)
-    ) as client:
+    with _cluster(arguments, study) as client:
         outcomes = study.run(Workers(client, _say), _announce)
     done = sum(not outcome.failed for outcome in outcomes)
     print(f"{done} of {len(outcomes)} maps are done; see {study.folder / SUMMARY}")
     return int(done < len(outcomes))
+
+
+def _cluster(arguments: Namespace, study: Study) -> AbstractContextManager[Client]:
+    if arguments.scheduler:
+        return existing_cluster(arguments.scheduler)
+    count = len(study.subjects)
+    bytes_each = memory_of_a_worker(study.subjects, arguments.surface, study.copies_of_series)
+    return local_cluster(min(arguments.workers or count, count), bytes_each)
 
 
 def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:

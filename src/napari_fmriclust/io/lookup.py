@@ -186,8 +186,8 @@ def _from_layout(sheet: Sheet) -> list[_Entry]:
     if sheet.separator not in " \t" or lines[-1].startswith('"'):
         lines = [" ".join(row).strip() for row in sheet.rows().values()]
     title = next(at for at, line in enumerate(lines) if line[:1].isdigit())
-    for above, line in zip(sheet.lines, lines[:title], strict=False):
-        if re.search(rf" {_RGB}", line):
+    for above, text in zip(sheet.lines, lines[:title], strict=False):
+        if re.search(rf" {_RGB}", text):
             raise InputError(f"Line {above} of {sheet.name} does not start with a label.")
     # Only a table of names alone is so loose that a table of anything else would pass for it.
     for layout in _LAYOUTS if not title else _LAYOUTS[:-1]:
