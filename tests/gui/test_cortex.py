@@ -43,6 +43,8 @@ def test_a_gifti_pair_scrolls_and_every_widget_clusters_it(viewer, dock, press, 
 
 def test_cifti_has_its_subcortex_as_a_volume_and_waits_for_meshes(viewer, dock, press, tmp_path):
     path, truth = cifti_run(tmp_path / "run" / "bold.dtseries.nii")
+    # The pointer is over the canvas, as it is when a file is dropped.
+    viewer.mouse_over_canvas, viewer.cursor.viewbox = True, (0, 0)
     subcortex, cortex = viewer.open(path, plugin=PLUGIN)
     assert (type(subcortex), type(cortex)) == (Image, Surface)
     right_thalamus = np.rint(subcortex.world_to_data((5, 0, 0, 7))).astype(int)
@@ -52,7 +54,8 @@ def test_cifti_has_its_subcortex_as_a_volume_and_waits_for_meshes(viewer, dock, 
     viewer.open(write_meshes(tmp_path / "elsewhere" / "deep"), plugin=PLUGIN)
     run_three(widget, press)
 
-    voxels = viewer.layers[-2]
+    voxels = viewer.layers.selection.active = viewer.layers[-2]
+    viewer.update_status_from_cursor()
     assert isinstance(voxels, Labels)
     voxels.data[tuple(np.rint(voxels.world_to_data((0, 0, 7))).astype(int))] = 9
     voxels.save(str(tmp_path / "map.dlabel.nii"), plugin=PLUGIN)

@@ -47,6 +47,8 @@ class Surfaces:
         direction, up, apart = VIEWS[view]
         self.set_pose(self.pose._replace(apart=apart))
         dims = self._viewer.dims
+        # Until the pointer moves in 3D, napari fails to describe the labels that are under it.
+        self._viewer.cursor.viewbox = None
         dims.order, dims.ndisplay = tuple(range(dims.ndim)), 3
         self._viewer.scene.camera.set_view_direction(direction, up)
         self.fit()
