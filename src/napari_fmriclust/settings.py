@@ -88,6 +88,12 @@ class Cleaning(Options):
         "Where a run has no motion parameters, estimate them from its frames, regress them and "
         "censor by them.",
     )
+    remove_pulsation: bool = option(
+        False,
+        "Remove pulsation",
+        "Regress the patterns that change too fast for BOLD, as pulse and breathing do. For raw "
+        "runs whose clusters lie in the ventricles and deep tissue.",
+    )
     t_r: float | None = option(
         None,
         "TR (s)",

@@ -123,10 +123,12 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> tuple[s
 
 def _regressions(settings: Cleaning, runs: Sequence[RunReport]) -> list[str]:
     estimated = "regression of head motion, estimated from the frames by linear least squares"
+    fast = "regression of the spatial patterns that stand out above 0.1 Hz, as pulsation"
     uses = Counter(
         [f"regression of {run.drift}" for run in runs if run.drift]
         + [run.confounds for run in runs if run.confounds]
         + [estimated for run in runs if run.motion_regressors]
+        + [fast for run in runs if run.pulsation_regressors]
     )
     steps = [
         text if count == len(runs) else f"{text} (in {count} of the {len(runs)} runs)"

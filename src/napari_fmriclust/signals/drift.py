@@ -10,7 +10,7 @@ from ..settings import DRIFT_CUTOFF, Cleaning
 from .cleaning import nuisance_basis
 
 # Without a TR, a run is taken to have this one, and to last no longer than this many seconds.
-_USUAL_TR, _USUAL_DURATION = 2.0, 600.0
+USUAL_TR, _USUAL_DURATION = 2.0, 600.0
 # However short a run is, this many cosines count as drift if they are this much the strongest.
 _WARM_UP, _STANDS_OUT = 3, 4.0
 # Cosines are measured against so many faster ones. If the slowest are below this share of those,
@@ -32,7 +32,7 @@ def find_drift(
     """
     frames = np.flatnonzero(kept)
     length = frames[-1] - frames[0] + 1
-    duration = length * t_r if t_r else min(length * _USUAL_TR, _USUAL_DURATION)
+    duration = length * t_r if t_r else min(length * USUAL_TR, _USUAL_DURATION)
     cutoff = settings.drift_cutoff or DRIFT_CUTOFF
     most = max(0, min(spare, len(frames) // 2 - _REFERENCE // 2))
     below = count = min(int(2 * duration * cutoff), most)

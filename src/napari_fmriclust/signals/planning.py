@@ -16,6 +16,7 @@ from .confounds import Confounds, choose_confounds
 from .drift import find_drift
 from .motion import HeadMotion, motion_regressors, with_products
 from .outliers import SPIKE_SAMPLE
+from .pulsation import find_pulsation
 from .series import RunReport
 from .streaming import Survey
 from .timing import Timing, find_timing
@@ -127,6 +128,12 @@ def design_run(
         left = freedom(regressors)
         used = min(courses.shape[1], left // 3, left - MIN_DEGREES_OF_FREEDOM)
         regressors = np.column_stack([regressors, courses[:, :used]])
+    pulsing = 0
+    if settings.remove_pulsation:
+        courses = find_pulsation(survey.sample[kept], regressors, plan.timing.t_r)
+        left = freedom(regressors)
+        pulsing = min(courses.shape[1], left // 6, left - MIN_DEGREES_OF_FREEDOM)
+        regressors = np.column_stack([regressors, courses[:, :pulsing]])
     report = RunReport(
         name=run.name,
         fingerprint=run.fingerprint(),
@@ -139,6 +146,7 @@ def design_run(
         drift=removed,
         motion=size,
         motion_regressors=used,
+        pulsation_regressors=pulsing,
         zeroed=frames.zeroed,
         repeated=frames.repeated,
         spikes=frames.spikes,

@@ -40,6 +40,7 @@ class RunReport:
     drift: str = ""  # the cosines that were regressed
     motion: HeadMotion | None = None
     motion_regressors: int = 0  # courses of estimated motion that were regressed
+    pulsation_regressors: int = 0  # likewise, of pulse and breathing
 
     @property
     def kept(self) -> np.ndarray:

@@ -17,8 +17,6 @@ READING = "Reading"
 _CANDIDATES, _SAMPLE = 10_000, 4000
 # Values within so many powers of two of 1 need no unit.
 _USUAL_POWERS = 16
-# A run that fills this share of its items may have the air still in.
-_WITH_AIR = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,8 @@ class Survey:
         level = (change + rows.baseline / rows.unit)[finite]
         chosen = finite[np.abs(level) * len(level) >= np.abs(level).sum() / 2]
         raw = len(chosen) < 0.9 * len(level) and np.count_nonzero(level < 0) < 0.2 * len(level)
-        if not raw and not _is_masked(self.run.frame()):
+        some = np.flatnonzero(~self.blank)[:: 1 + len(self.blank) // 32]
+        if not raw and _unevenly_noisy(rows.out[np.ix_(some, finite)]):
             brain = finite[automatic_mask(self.run)[self.candidates[finite]]]
             chosen = brain if len(brain) else chosen
         return rows.out.take(chosen[:: 1 + len(chosen) // _SAMPLE], axis=1)
@@ -110,6 +109,9 @@ def _candidates(run: BrainImage) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(items, min(len(items), _CANDIDATES), False))
 
 
-def _is_masked(frame: np.ndarray) -> bool:
-    """A blank frame does not tell."""
-    return 0 < np.count_nonzero(np.isfinite(frame) & (frame != 0)) < _WITH_AIR * len(frame)
+def _unevenly_noisy(sample: np.ndarray) -> bool:
+    """As where the air was scaled along with the brain."""
+    if not sample.size:
+        return False
+    quiet, noisy = np.percentile(np.ptp(sample, axis=0), [15, 85])
+    return bool(noisy > 3 * quiet)

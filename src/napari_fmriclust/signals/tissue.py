@@ -13,14 +13,15 @@ UNSHARED = "with no shared signal"
 _COMPONENTS, _CONTROLS, _PATTERNS, _SAMPLE = 24, 8, 24, 10_000
 _FWHM_IN_ITEMS, _STRETCHES = 2.0, 6
 # Evidence is in standard deviations of one item's noise. An item with a signal is expected to
-# have this much or, where all are weak, that share of what the better ones have.
-_EXPECTED, _OF_TYPICAL = 1.8, 0.6
+# have half of what those nearby have, within these limits or, where all are weak, down to that
+# share of what the better ones have.
+_EXPECTED, _OF_TYPICAL = (1.4, 3.0), 0.6
 # With less than this in the better ones, nothing sets the others apart.
 _LEAST_TYPICAL = 0.8
 # The log odds of being like one's surroundings, and the rounds in which items settle on that.
 _COHESION, _ROUNDS = 4.0, 8
 # One item's evidence counts up to this much, and a patch without signal needs so many items.
-_MOST_SAY, _SMALLEST_PATCH = 2.0, 30
+_MOST_SAY, _SMALLEST_PATCH = 2.0, 20
 # An item has a signal, whatever its pattern, if the components hold so many times their due of it.
 _WELL_HELD = 5.0
 
@@ -46,7 +47,9 @@ def shares_signal(series: Series, progress: Progress) -> np.ndarray:
     if typical < _LEAST_TYPICAL:
         return everything
     # A mean-field fit of two classes, in which neighbours tend to be alike.
-    expected = min(_EXPECTED, _OF_TYPICAL * typical)
+    positive = evidence.clip(0)
+    nearby = around(positive**2) / np.maximum(around(positive), 1e-6)
+    expected = (nearby / 2).clip(min(_EXPECTED[0], _OF_TYPICAL * typical), _EXPECTED[1])
     log_odds = expected * (evidence - expected / 2).clip(-_MOST_SAY, _MOST_SAY)
     belief = np.tanh(log_odds / 2)
     for _ in range(_ROUNDS):
@@ -86,7 +89,7 @@ def _evidence(series: Series, fwhm: float, progress: Progress) -> np.ndarray:
     noise = np.sqrt(np.median(((sample.T @ _controls(courses)) ** 2).mean(axis=1)))
     evidence /= max(noise, 1e-12)
     held = ((own[0] + own[1]) ** 2).mean(axis=1) > _WELL_HELD * noise**2
-    return np.where(held, evidence.clip(_EXPECTED), evidence)
+    return np.where(held, evidence.clip(_EXPECTED[1]), evidence)
 
 
 def _controls(courses: np.ndarray) -> np.ndarray:
