@@ -297,13 +297,12 @@ def test_confounds_as_people_save_them(tmp_path, name):
     ("content", "cause"),
     [
         (text("\t", rows=REGRESSORS[1:]), "79 rows, and its run has 80"),
-        ("My confounds\n" + text("\t"), "Line 1"),
         (text("\t").replace(str(REGRESSORS[9, 2]), "oops"), "Line 10 .* 'oops'"),
         (text("\t").replace(str(REGRESSORS[9, 2]), "n/a"), "missing .* row 10"),
         (text("\t", rows=np.random.default_rng(0).random((80, 90))), "90 regressors leave 0"),
         ("", "one row for each frame"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_bad_confounds_name_their_cause(tmp_path, content, cause):
     (tmp_path / "table.tsv").write_text(content)

@@ -24,7 +24,7 @@ def find_brain(level: np.ndarray, spread: np.ndarray, sides: np.ndarray) -> np.n
     if _is_scaled_with_air(level, spread, varying, sides):
         steadiness = np.divide(1, spread, out=np.zeros_like(spread), where=varying)
         brain = _filled(_bright(steadiness, varying, 0.4)) & varying
-    elif np.percentile(np.abs(level[varying]), 90) >= 2 * np.percentile(spread[varying], 90):
+    elif _has_a_level(level[varying], spread[varying], may_be_flat=not _too_large(varying, sides)):
         floor = min(0, np.percentile(level[finite], 2))
         brain = _bright(np.where(finite, level - floor, 0), varying, 0.4)
         return brain | _flaws(brain, ~varying)
@@ -53,6 +53,14 @@ def find_edge(brain: np.ndarray, sides: np.ndarray) -> np.ndarray | None:
     depth = ndimage.distance_transform_edt(solid, sides)
     edge = (depth <= _EDGE_MM) | ~ndimage.binary_erosion(solid, border_value=1)
     return edge if 2 * (edge & brain).sum() < brain.sum() else None
+
+
+def _has_a_level(level: np.ndarray, spread: np.ndarray, *, may_be_flat: bool) -> bool:
+    """A flat one may be a constant that was added to a zero-mean run."""
+    noise = 2 * np.percentile(spread, 90)
+    if np.percentile(np.abs(level), 90) < noise:
+        return False
+    return may_be_flat or bool(np.ptp(np.percentile(level, [5, 95])) > noise / 2)
 
 
 def _is_scaled_with_air(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
@@ -15,11 +15,13 @@ from ..io.bids import Companions
 from ..io.image import BrainImage
 from ..io.labels import looks_like_labels
 from ..io.reading import open_image
+from .connectivity import with_margin
 from .repeats import is_blank
 
 GREY_THRESHOLD = 0.3
 # The brain is found in so many frames, of which the first few may not be steady yet.
 _FIRST_FRAMES, _SETTLING = 12, 3
+_PROBED = 30_000
 
 
 class Mask(NamedTuple):
@@ -37,7 +39,10 @@ class MaskChoice:
         given: BrainImage | None,
         found: Sequence[Companions],
         threshold: float | None,
+        all_tissue: Callable[[np.ndarray], bool],
     ) -> None:
+        """`all_tissue` reads the items of a mask, and says whether nearly all share a signal."""
+        self._all_tissue = all_tissue
         self._runs, self._found, self._threshold = runs, found, threshold
         self._given = _given_mask(given, runs[0], threshold) if given else None
 
@@ -67,12 +72,20 @@ class MaskChoice:
         items = np.logical_and.reduce(masks)
         if items.any():
             return Mask(items, source, automatic=not (first.brain_mask or first.grey_matter))
+        if not (first.brain_mask or first.grey_matter) and self._has_no_air():
+            return Mask(np.ones(geometry.size, bool), source, automatic=True)
         if fallback is not None:
             return Mask(fallback, "the given mask")
         raise InputError(
             f"No brain was found in {self._runs[0].name}, or none that can be told from the air; "
             "give a mask."
         )
+
+    def _has_no_air(self) -> bool:
+        """A run with no contrast may be all tissue, as a simulated block is. Its middle tells."""
+        frame = self._runs[0].frame()
+        middle = np.abs(np.arange(len(frame)) - len(frame) // 2) < _PROBED // 2
+        return not is_blank(frame[middle]) and self._all_tissue(middle)
 
 
 def read_mask(image: BrainImage, geometry: Geometry, threshold: float | None = None) -> np.ndarray:
@@ -116,7 +129,10 @@ def _given_mask(image: BrainImage, run: BrainImage, threshold: float | None) -> 
 def require_in_brain(name: str, inside: np.ndarray, run: BrainImage) -> None:
     """For a mask or a map that was brought onto the run's geometry from another."""
     brain = automatic_mask(run)
-    if (inside & brain).sum() < 0.5 * min(inside.sum(), brain.sum()):
+    needed = 0.5 * min(inside.sum(), brain.sum())
+    if (inside & brain).sum() < needed and run.geometry.find_edge(brain) is None:
+        brain = with_margin(brain, run.geometry)  # a ribbon of cortex is thinner than a region
+    if (inside & brain).sum() < needed:
         raise InputError(
             f"{name} mostly misses the brain in {run.name}, so it seems to be in another space."
         )

@@ -16,8 +16,10 @@ _FWHM_IN_ITEMS, _STRETCHES = 2.0, 6
 # have half of what those nearby have, within these limits or, where all are weak, down to that
 # share of what the better ones have.
 _EXPECTED, _OF_TYPICAL = (1.4, 3.0), 0.6
-# With less than this in the better ones, nothing sets the others apart.
-_LEAST_TYPICAL = 0.8
+# With less than this in the better ones, nothing sets the others apart: noise fits its own
+# components nearly as well. Air is suspected on weaker grounds.
+_LEAST_TYPICAL, _LEAST_BESIDE_AIR = 1.5, 0.8
+_NEARLY_ALL = 0.9
 # The log odds of being like one's surroundings, and the rounds in which items settle on that.
 _COHESION, _ROUNDS = 4.0, 8
 # One item's evidence counts up to this much, and a patch without signal needs so many items.
@@ -26,15 +28,20 @@ _MOST_SAY, _SMALLEST_PATCH = 2.0, 20
 _WELL_HELD = 5.0
 
 
-def shares_signal(series: Series, progress: Progress) -> np.ndarray:
+def has_no_air(series: Series, progress: Progress) -> bool:
+    """Whether nearly all items share a signal, or none stands out by one."""
+    return bool(shares_signal(series, progress, least=_LEAST_BESIDE_AIR).mean() > _NEARLY_ALL)
+
+
+def shares_signal(
+    series: Series, progress: Progress, *, least: float = _LEAST_TYPICAL
+) -> np.ndarray:
     """Flag the items that follow, with their neighbours, one of the run's common patterns.
 
     Where hardly any do, as in pure noise, all are flagged.
     """
-    progress, everything = (
-        renamed(progress, "Finding tissue with a signal"),
-        np.ones(series.n_voxels, bool),
-    )
+    progress = renamed(progress, "Finding tissue with a signal")
+    everything = np.ones(series.n_voxels, bool)
     if series.n_voxels < 10 * _PATTERNS:
         return everything
     fwhm = _FWHM_IN_ITEMS * series.domain.spacing
@@ -44,7 +51,7 @@ def shares_signal(series: Series, progress: Progress) -> np.ndarray:
 
     evidence = _evidence(series, fwhm, progress)
     typical = np.percentile(around(evidence), 90)
-    if typical < _LEAST_TYPICAL:
+    if typical < least:
         return everything
     # A mean-field fit of two classes, in which neighbours tend to be alike.
     positive = evidence.clip(0)

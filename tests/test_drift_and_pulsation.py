@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from heads import FRAMES, NETWORKS, SHAPE, drifting, on_grid, prepared, still_head
+from helpers import ari, blocks, values
+from nilearn import signal
+from scipy import ndimage
+from scipy.signal import butter, sosfiltfilt
+
+from napari_fmriclust import cluster
+from napari_fmriclust.signals.filtering import Butterworth
+
+
+def test_drift_is_removed_as_by_nilearns_cosines():
+    head = still_head()
+    data = drifting(head.data)
+    series = prepared(data, mask=head.mask)
+    expected = signal.clean(
+        data[head.truth > 0].T.astype(float), filter="cosine", high_pass=0.008, t_r=2.0
+    )
+    np.testing.assert_allclose(series.values * np.sqrt(FRAMES - 1), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("t_r", [0, 0.4], ids=["unknown TR", "too short for a cosine"])
+def test_drift_is_removed_whatever_the_tr(t_r):
+    head = still_head()
+    bold = on_grid(drifting(head.data), t_r=t_r)
+    found = [
+        ari(head.truth, cluster(bold, mask=head.mask, n_clusters=NETWORKS, **options).labels)
+        for options in ({}, {"drift_cutoff": 0, "estimate_motion": False})
+    ]
+    assert found[0] > 0.9 > 0.8 > found[1]
+
+
+@pytest.mark.parametrize("kind", ["cosine", "butterworth"])
+def test_drift_is_not_removed_twice(kind):
+    head = still_head()
+    data, inside = np.zeros_like(head.data), head.brain
+    raw = drifting(head.data)[inside].T
+    data[inside] = signal.clean(raw, filter=kind, high_pass=0.01, t_r=2.0).T
+    assert prepared(data).reports[0].drift == ""
+    assert prepared(drifting(head.data), high_pass=0.01).reports[0].drift == ""
+
+
+@pytest.mark.parametrize("frames", [34, 97, 3000])
+def test_filter_is_scipys(frames):
+    series = np.random.default_rng(0).standard_normal((frames, 5))
+    expected = sosfiltfilt(butter(5, [0.01, 0.1], "band", output="sos", fs=1.25), series, axis=0)
+    np.testing.assert_allclose(Butterworth(0.01, 0.1, 0.8)(series), expected, atol=1e-8)
+
+
+def test_pulsation_is_removed_on_request_and_networks_are_not():
+    head, random = still_head(), np.random.default_rng(0)
+    maps = ndimage.gaussian_filter(random.standard_normal((*SHAPE, 4)), (3, 3, 3, 0))
+    phases = np.pi * np.cumsum(random.normal(0.7, 0.25, (2, FRAMES)), axis=1)
+    pulses = 8 * maps / maps.std() @ np.vstack([np.sin(phases), np.cos(phases)])
+    bold = on_grid((head.data + pulses * head.brain[..., None]).astype(np.float32))
+    options = {"mask": head.mask, "n_clusters": NETWORKS}
+    result = cluster(bold, remove_pulsation=True, **options)
+    assert ari(head.truth, result.labels) > 0.9 and "pulsation" in result.summary()
+    assert ari(head.truth, cluster(bold, **options).labels) < 0.8
+    assert prepared(head.data, remove_pulsation=True).reports[0].pulsation_regressors <= 1
+
+
+def test_series_are_the_same_on_any_number_of_threads():
+    from threadpoolctl import threadpool_limits
+
+    bold = blocks(shape=(20, 20, 20), frames=200)[0]
+    found = []
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            found.append(prepared(values(bold), low_pass=0.1).values)
+    np.testing.assert_array_equal(*found)

@@ -1,0 +1,80 @@
+"""The automatic mask, and the tissue that it leaves unlabelled."""
+
+import numpy as np
+import pytest
+from heads import NETWORKS, on_grid, prepared, restless_head, still_head
+from helpers import ari, blocks, image, save, values
+
+from napari_fmriclust import InputError, cluster, simulate
+
+
+def scaled(kind):
+    data = still_head().data
+    mean, spread = data.mean(axis=-1, keepdims=True), data.std(axis=-1, keepdims=True)
+    return {
+        "as AFNI scales": 100 * data / mean,
+        "per cent change": 100 * (data / mean - 1),
+        "z-scores": (data - mean) / spread,
+        "z-scores plus 100": (data - mean) / spread + 100,
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["as AFNI scales", "per cent change"])
+def test_brain_is_found_in_a_scaled_run(kind):
+    head, series = still_head(), prepared(scaled(kind))
+    assert head.brain[series.domain.volume].all() and series.reports[0].censored == []
+    assert series.domain.volume[head.truth > 0].mean() > 0.97
+
+
+@pytest.mark.parametrize("kind", ["z-scores", "z-scores plus 100"])
+def test_a_mask_is_asked_for_where_the_air_looks_like_brain(kind):
+    with pytest.raises(InputError, match="give a mask"):
+        prepared(scaled(kind))
+    masked = scaled(kind) * still_head().brain[..., None]
+    assert prepared(masked).domain.volume[still_head().truth > 0].mean() > 0.97
+
+
+@pytest.mark.parametrize("level", [0, 1000])
+def test_a_block_larger_than_a_brain_is_no_air(level):
+    bold = blocks(frames=40)[0]
+    assert prepared(image(values(bold) - level, np.diag([20, 20, 20, 1]))).domain.mask.all()
+
+
+def test_corners_that_are_constant_at_first_are_not_brain():
+    head = still_head()
+    data = head.data.copy()
+    data[:5, :, 12:15, :20] = 0
+    assert head.brain[prepared(data, shared_signal_only=False).domain.volume].all()
+
+
+@pytest.mark.parametrize("make", [still_head, restless_head])
+def test_tissue_with_no_signal_takes_no_cluster_and_is_counted(make):
+    head = make()
+    result = cluster(on_grid(head.data), n_clusters=NETWORKS)
+    core = head.brain & (head.truth == 0)
+    assert ari(head.truth, result.labels) > 0.94 and (result.labels[core] == 0).mean() > 0.7
+    unlabelled = int((result.labels[head.brain] == 0).sum())
+    count = result.record.left_out["with no shared signal"]
+    assert count == pytest.approx(unlabelled, rel=0.05)
+    assert f"{count:,} with no shared signal" in result.summary()
+
+
+def test_a_given_mask_is_labelled_whole():
+    head = still_head()
+    result = cluster(on_grid(head.data), mask=on_grid(head.brain.astype(np.uint8)))
+    np.testing.assert_array_equal(result.labels > 0, head.brain)
+
+
+def test_pure_noise_is_kept_whole():
+    assert prepared(blocks(noise=1e4)[0]).domain.mask.all()
+
+
+def test_the_sample_needs_no_mask():
+    sample = simulate()
+    assert ari(sample.networks, cluster(sample.bold).labels) > 0.97
+
+
+def test_rounding_error_in_a_masks_background_is_not_mask(tmp_path):
+    bold, truth = blocks()
+    path = save(image(np.where(truth == 1, 1.0, 1e-15)), tmp_path / "brain_mask.nii")
+    np.testing.assert_array_equal(prepared(bold, mask=path).domain.volume, truth == 1)
