@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from heads import NETWORKS, on_grid, prepared, restless_head, still_head
+from heads import AFFINE, NETWORKS, on_grid, prepared, restless_head, still_head
 from helpers import ari, blocks, image, save, values
+from scipy import ndimage
 
 from napari_fmriclust import InputError, cluster, simulate
 
@@ -78,3 +79,15 @@ def test_rounding_error_in_a_masks_background_is_not_mask(tmp_path):
     bold, truth = blocks()
     path = save(image(np.where(truth == 1, 1.0, 1e-15)), tmp_path / "brain_mask.nii")
     np.testing.assert_array_equal(prepared(bold, mask=path).domain.volume, truth == 1)
+
+
+def test_a_region_may_be_thicker_than_a_ribbon_of_cortex_but_not_elsewhere():
+    head = still_head()
+    ribbon = head.brain & ~ndimage.binary_erosion(head.brain)
+    bold = on_grid(head.data * ribbon[..., None])
+    region = ndimage.binary_dilation(ribbon, iterations=2).astype(np.uint8)
+    region[:, 12:] = 0
+    near, far = (AFFINE + np.outer([0, 1, 0, 0], [0, 0, 0, mm]) for mm in (1, 190))
+    assert prepared(bold, mask=image(region, near)).n_voxels == ribbon[:, :12].sum()
+    with pytest.raises(InputError, match="another space"):
+        prepared(bold, mask=image(region, far))

@@ -36,14 +36,12 @@ def test_estimate_is_the_true_motion_however_the_axes_are_stored(flip):
 @pytest.mark.parametrize("part", [slice(None), slice(10, 16), slice(13, 14)])
 @pytest.mark.parametrize("kind", ["raw", "masked", "zero-mean", "task"])
 def test_still_runs_lose_nothing(part, kind):
-    head = still_head()
+    head, stimulus = still_head(), np.arange(FRAMES) % 20 < 10
     data = {
         "raw": lambda: head.data,
         "masked": lambda: head.data * head.brain[..., None],
         "zero-mean": lambda: head.data - head.data.mean(axis=-1, keepdims=True),
-        "task": lambda: (
-            head.data + 20 * (head.truth == 1)[..., None] * (np.arange(FRAMES) % 20 < 10)
-        ),
+        "task": lambda: head.data + 20 * np.multiply.outer(head.truth == 1, stimulus),
     }[kind]()
     bold, mask = on_grid(data.astype(np.float32)).slicer[:, :, part], head.mask.slicer[:, :, part]
     series = prepared(bold, mask=mask)
@@ -68,7 +66,8 @@ def test_constant_jitter_is_regressed_and_not_censored_away():
     data = moved(head.data, np.random.default_rng(0).normal(0, 0.15, (FRAMES, 6)))
     series = prepared(data, mask=head.mask)
     assert series.reports[0].moving == FRAMES // 4 and "seldom at rest" in series.notes[0]
-    assert prepared(data, fd_threshold=0.8).reports[0].moving > FRAMES // 4
+    with pytest.raises(InputError, match="frames after censoring"):
+        prepared(data, fd_threshold=0.5)
 
 
 def test_motion_beyond_regression_is_refused_with_its_figure():
