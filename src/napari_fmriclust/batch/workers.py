@@ -38,6 +38,11 @@ _IDLE_WORKER_BYTES = 600e6
 _PATIENCE_SECONDS = 3
 _SUBJECTS_SIZED = 3
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_LEAN_WORKERS = {
+    # With Dask's setting, glibc maps and unmaps each large temporary array anew.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 _KILLED = "Its worker died each time, most likely for lack of memory."
 
 
@@ -140,6 +145,7 @@ def existing_cluster(address: str) -> Client:
 @contextmanager
 def local_cluster(most: int, bytes_each: float) -> Iterator[Client]:
     """Its workers share out the cores that this process was given."""
+    import dask
     from distributed import Client, LocalCluster
     from joblib import cpu_count  # knows of affinity and of cgroup quotas
 
@@ -147,7 +153,7 @@ def local_cluster(most: int, bytes_each: float) -> Iterator[Client]:
     count = max(1, min(most, cores, int(0.8 * free_memory() // bytes_each)))
     with one_blas_thread() as allowed:
         threads = min(allowed, cores // count)
-    with _threads_of_children(threads), ExitStack() as stack:
+    with dask.config.set(_LEAN_WORKERS), _threads_of_children(threads), ExitStack() as stack:
         with _children_deaf_to_interrupts():
             cluster = LocalCluster(
                 n_workers=count,
