@@ -152,3 +152,14 @@ def test_fixed_atlas_is_fitted_without_cleaning_the_runs_again(batch, tmp_path, 
     )
     assert batch("--atlas", save(image(blocks()[1]), tmp_path / "atlas.nii")) == (0, {"done": 2})
     assert len(built) == 1
+
+
+@pytest.mark.parametrize("option", ["--mask", "--atlas", "--settings"])
+def test_own_map_that_is_now_an_input_is_not_replaced(batch, option):
+    for subject in "01", "02":
+        fmriprep_run(batch.source, subject, seed=int(subject))
+    batch("--n-clusters", 3, "--group")
+    given = beside(batch.map("01"), ".json") if option == "--settings" else batch.group_map()
+    before = contents(given.parent)
+    assert batch(option, given, "--n-clusters", 2, "--group", "--overwrite")[0] == 1
+    assert "is an input" in batch.printed and contents(given.parent) == before

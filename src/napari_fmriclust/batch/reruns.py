@@ -32,6 +32,7 @@ def make_unless_finished(
     *,
     facts: Sequence[object],
     make: Callable[[], Parcellation],
+    inputs: Sequence[Path],
     overwrite: bool,
 ) -> tuple[Parcellation, bool]:
     """The map that `facts` stand for, and whether it was made just now."""
@@ -39,7 +40,7 @@ def make_unless_finished(
     remove_abandoned(output.parent)
     if finished := _finished(output, images, key, overwrite):
         return finished, False
-    check_output(output, geometry, [], overwrite=True)
+    check_output(output, geometry, inputs, overwrite=True)
     result = make()
     # Making it took long enough for a user, or another batch, to have been here.
     if finished := _finished(output, images, key, overwrite):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ..analysis.group import combine
 from ..analysis.overlap import Overlap
 from ..errors import InputError
 from ..geometry.base import Geometry
@@ -16,7 +15,6 @@ from ..geometry.space import Space
 from ..io.bids import entities, sidecars
 from ..io.image import BrainImage
 from ..io.reading import open_runs
-from ..methods.applying import apply_method
 from ..pipeline.request import Request
 from ..results.parcellation import Parcellation
 from ..results.record import read_record
@@ -37,11 +35,14 @@ class Recipe:
     method: str
     reliability: bool = False
     overwrite: bool = False
+    given: Sequence[Path] = ()  # files of the whole batch, which may lie among its own maps
 
     def cluster(self, runs: list[Path], output: Path, cache: SeriesCache) -> Outcome:
         job = replace(self.request, bold=runs).clustering(self.method)
 
         def make() -> Parcellation:
+            from ..methods.applying import apply_method  # numba, which the command itself is spared
+
             series = prepare(job.inputs, job.settings, cache=cache)
             result = job.run_on(series)
             if self.reliability:
@@ -76,6 +77,8 @@ class Recipe:
         geometry = open_runs(runs, self.request.surface)[0].geometry
 
         def make() -> Parcellation:
+            from ..analysis.group import combine
+
             first = replace(load(maps[0]), geometry=geometry)
             return combine([first, *maps[1:]], progress=False, **options)
 
@@ -102,7 +105,7 @@ class Recipe:
         make: Callable[[], Parcellation],
     ) -> Outcome:
         result, made = make_unless_finished(
-            output, geometry, facts=facts, make=make, overwrite=self.overwrite
+            output, geometry, facts=facts, make=make, inputs=self.given, overwrite=self.overwrite
         )
         return Outcome.of_map(output, result, made)
 

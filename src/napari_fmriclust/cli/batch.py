@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..batch.dataset import SUMMARY, check_folder
@@ -80,11 +81,13 @@ def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:
         ),
     )
     request.check_files()
+    given = (arguments.mask, arguments.target, arguments.settings, arguments.atlas)
     return Recipe(
         request=replace(request, settings=request.stored),  # read once, for all
         method=request.choose(arguments.method)[0].name,
         reliability=arguments.reliability,
         overwrite=arguments.overwrite,
+        given=[path.absolute() for path in given if isinstance(path, Path)],
     )
 
 

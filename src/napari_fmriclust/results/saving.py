@@ -198,11 +198,11 @@ def _as_bids(record: Record, path: Path, geometry: Geometry) -> dict[str, Any]:
     named, space = entities(path.name), geometry.space
     keys: dict[str, Any] = {"Description": "A parcellation, saved by napari-fmriclust."}
     if "space" in named:
-        template = re.match(r"fsaverage|fsLR|MNI.+", named["space"].partition("+")[0])
+        template = re.sub(r"(?<=fsaverage)\d|\+.*", "", named["space"])
         keys["SpatialReference"] = (
-            f"https://github.com/templateflow/tpl-{template[0]}"
-            if template and space.family != "native"
-            else "orig"
+            "orig"
+            if space.family == "native"
+            else f"https://github.com/templateflow/tpl-{template}"
         )
     for entity, key in ("res", "Resolution"), ("den", "Density"):
         if entity in named:
