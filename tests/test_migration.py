@@ -81,7 +81,13 @@ def test_renamed_result_never_takes_the_confounds_of_its_successor(tmp_path, for
     first = tmp_path / "first.nii.gz"
     np.testing.assert_array_equal(load(first).confounds[0].values, own)
     others = np.random.default_rng(9).standard_normal((2, 80, 2))
-    cluster([blocks(3)[0], blocks(4)[0]], confounds=list(others)).save(path, overwrite=True)
+    second = cluster([blocks(3)[0], blocks(4)[0]], confounds=list(others))
+    if renamed != "all":
+        with pytest.raises(InputError, match="never replaced"):
+            second.save(path, overwrite=True)
+        for table in tmp_path.glob("parcels_confounds*"):
+            table.unlink()
+    second.save(path)
     if renamed == "all":
         np.testing.assert_array_equal(
             Request(bold=runs).inspecting(load(first)).confounds[0].values, own

@@ -205,3 +205,23 @@ def test_region_and_target_are_stored_with_the_map_and_its_group(atlas, tmp_path
             assert inputs.target == "brain"
         else:
             np.testing.assert_array_equal(inputs.target.frame(), TRUTH.ravel() > 1)
+
+
+@pytest.mark.parametrize("name", ["one.nii.gz", "one_mask.nii.gz"])
+@pytest.mark.parametrize("role", ["mask", "target"])
+def test_saved_map_is_no_mask_in_another_persons_space(tmp_path, name, role):
+    one, two = (fmriprep_run(tmp_path, subject, space="space-T1w") for subject in "12")
+    cluster(one, mask=image(np.uint8(TRUTH < 3), code=1)).save(tmp_path / "one.nii.gz")
+    given = {"mask": image(np.uint8(TRUTH == 3), code=1), role: tmp_path / name}
+    assert cluster(one, **given).numbers
+    with pytest.raises(InputError, match="is in sub-1's T1w space"):
+        cluster(two, **given)
+
+
+def test_saved_space_gives_way_to_a_new_name_or_grid(tmp_path):
+    written = cluster(blocks(code=1)[0]).save(tmp_path / "a.nii.gz")
+    renamed = [path.with_name(f"a_space-MNI305{path.name[1:]}") for path in written]
+    for path, copy in zip(written, renamed, strict=True):
+        copy.write_bytes(path.read_bytes())
+    assert [load(at[0]).geometry.space.name for at in (written, renamed)] == ["scanner", "MNI305"]
+    assert load(save(FINER, written[0])).geometry.space.name == "MNI"

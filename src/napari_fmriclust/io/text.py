@@ -14,8 +14,8 @@ def read_text(path: Path) -> str:
     """Text in the encodings that spreadsheets write."""
     from bs4.dammit import UnicodeDammit
 
-    content = UnicodeDammit(_read_bytes(path), user_encodings=["utf-8", "cp1252"])
-    text = content.unicode_markup or ""
+    content = _read_bytes(path) or b"\n"  # it would log an empty file as undecodable
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path.name} is not plain text; export it as CSV or TSV.")
     return text

@@ -16,14 +16,14 @@ from ..geometry.matching import require_same_space
 from ..geometry.space import require_known_spaces
 from ..io.image import BrainImage, MatrixImage
 from ..io.meshes import MeshPaths
-from ..io.reading import ImageLike, open_image
+from ..io.reading import ImageLike
 from ..io.tables import ConfoundsLike, Table
 from ..methods import find_method
 from ..methods.base import Method
 from ..results.parcellation import Parcellation
 from ..results.record import Record
 from ..results.settings_file import SettingsFile
-from ..results.storage import MapLike, load
+from ..results.storage import MapLike, load, open_mask
 from ..settings import Cleaning, Options, Settings
 from ..signals.inputs import Inputs, Target
 from ..signals.masking import require_in_brain
@@ -90,9 +90,7 @@ class Request:
 
     def check_files(self) -> None:
         """Refuse a mask, labels or a target that would serve no run."""
-        if isinstance(mask := self._mask()[0], str | os.PathLike):
-            open_image(mask, self.surface)
-        stored_mask = self.stored and self.stored.record.mask_file
+        mask, stored_mask = self._mask()[0], self.stored and self.stored.record.mask_file
         if self._target() and mask is None and not stored_mask:
             raise InputError(_TARGET_NEEDS_MASK)
 
@@ -124,7 +122,7 @@ class Request:
             return replace(inputs, others=[self.stored.path, *self.stored.side_paths()])
         return inputs
 
-    def _mask(self) -> tuple[ImageLike | None, str | None]:
+    def _mask(self) -> tuple[BrainImage | None, str | None]:
         # As objects, numbers among names stay numbers.
         wanted = np.array([] if self.mask_labels is None else self.mask_labels, object).ravel()
         if wanted.size and self.mask is None:
@@ -133,12 +131,12 @@ class Request:
             return region_of(load(self.mask), wanted.tolist())
         if isinstance(self.mask, Parcellation):
             return _as_mask(self.mask.values, self.mask), None
-        return self.mask, None
+        return None if self.mask is None else open_mask(self.mask, self.surface), None
 
     def _target(self) -> Target:
         if isinstance(self.target, str) and self.target == "brain":
             return "brain"
-        return None if self.target is None else open_image(self.target)
+        return None if self.target is None else open_mask(self.target)
 
     def _inputs(self, settings: Cleaning) -> Inputs:
         inputs = self._opened()

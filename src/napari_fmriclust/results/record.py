@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from .. import __version__
 from ..errors import InputError
+from ..geometry.base import Geometry
 from ..geometry.space import Space
 from ..io.image import BrainImage
 from ..io.text import read_json
@@ -72,6 +74,7 @@ class Record(BaseModel):
     settings: dict[str, Any] = {}
     seed: int | None = None
     coordinate_space: Space = Space()  # pybids takes a key named `space` for the entity
+    n_items: int | None = None  # voxels or vertices of the whole image; format 1 has none
     runs: list[RunReport] = []
     mask_source: str = ""
     # What the connectivity was with, for a map of a region by its connectivity.
@@ -106,6 +109,18 @@ class Record(BaseModel):
     def unscored(self, **changes: Any) -> Record:
         """This record for labels that have changed since, so that its scores no longer hold."""
         return self.model_copy(update={"figures": {}, "splits": [], **changes})
+
+    def placed(self, geometry: Geometry) -> Geometry:
+        """The geometry of one of this record's files, in the space that it was saved in.
+
+        That no longer holds for a file that was resampled since, or renamed after another space.
+        """
+        saved, own = self.coordinate_space, geometry.space
+        if not saved.name or self.n_items not in (None, geometry.size):
+            return geometry
+        if own.named and own.name not in (saved.name, "native"):
+            return geometry.in_space(replace(own, subject=own.subject or saved.subject))
+        return geometry.in_space(saved)
 
     def position_of(self, run: BrainImage) -> int | None:
         """Which of the record's runs this is, if any."""

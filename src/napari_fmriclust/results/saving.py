@@ -28,7 +28,7 @@ from .record import Record, SideFile, read_record
 from .side_files import SideFiles, beside, checksum, checksum_of_file
 
 _MAP_ENDING = re.compile(r"(?<!\.dtseries)\.nii(\.gz)?$|\.label\.gii$", re.I)
-_MAP_ENDINGS = (".nii", ".nii.gz", ".dlabel.nii")
+_MAP_ENDINGS = (".nii", ".nii.gz", ".dlabel.nii", ".label.gii")
 # The columns of the TSV beyond BIDS's own. They are measured afresh at each save.
 MEASURED_COLUMNS = {
     "size": {"Description": "The number of voxels or vertices."},
@@ -150,6 +150,7 @@ def _with_side_files(parcellation: LabelMap, path: Path) -> tuple[Record, dict[P
     geometry, sidecar = parcellation.geometry, beside(path, ".json")
     record = parcellation.record.model_copy()
     record.labels_checksum, record.coordinate_space = parcellation.checksum, geometry.space
+    record.n_items = geometry.size
     files: dict[Path, Writer] = {}
 
     def add(role: str, values: np.ndarray | None, dtype: type) -> SideFile | None:

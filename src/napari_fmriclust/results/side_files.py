@@ -76,8 +76,8 @@ class SideFiles:
         path = self.find(entry) if entry else None
         if path is None:
             return None
-        image, space = _open(path), self.record.coordinate_space
-        image.geometry = image.geometry.in_space(space) if space.name else image.geometry
+        image = _open(path)
+        image.geometry = self.record.placed(image.geometry)
         return image
 
     def confounds(self) -> list[Table]:

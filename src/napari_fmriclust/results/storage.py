@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..io.bids import has_surface_ending, sidecars
+from ..errors import InputError
+from ..io.bids import has_surface_ending, sidecars, stem
 from ..io.hemispheres import pair_path
 from ..io.image import BrainImage
 from ..io.labels import read_labels
@@ -98,6 +101,25 @@ def from_volume(image: BrainImage, labels: np.ndarray, names: Path | None = None
     return with_names(found, names) if names else found
 
 
+def open_mask(source: ImageLike, surface: MeshPaths | None = None) -> BrainImage:
+    """Open any image. A saved map or its side file gets the space that its header cannot name."""
+    image = open_image(source, surface)
+    if image is not source and (path := _saved_as(image)):
+        owner = re.sub(r"_(mask|target|agreement)$", "", stem(path.name))
+        for sidecar in beside(path, ".json"), path.with_name(f"{owner}.json"):
+            with suppress(InputError):  # a mask needs no sidecar
+                record = read_record(sidecar)
+                if record and _is_of(record, sidecar, path):
+                    image.geometry = record.placed(image.geometry)
+    return image
+
+
+def _is_of(record: Record, sidecar: Path, path: Path) -> bool:
+    if sidecar == beside(path, ".json"):
+        return bool(record.labels_checksum)
+    return path in SideFiles(sidecar, record).paths()
+
+
 def is_result(path: Path) -> bool:
     """Whether a map's record stands beside this name."""
     record = read_record(beside(path, ".json"))
@@ -132,15 +154,16 @@ def _with_table(parcellation: Parcellation, table: Path) -> Parcellation:
 
 
 def _with_record(plain: Parcellation, files: SideFiles) -> Parcellation:
-    record, space = _as_it_holds(files.record, plain), files.record.coordinate_space
+    record = _as_it_holds(files.record, plain)
 
     def stored(entry: SideFile | None) -> np.ndarray | None:
-        image = files.image(entry)
+        # Those of a map that was warped since would no longer lie under it.
+        image = files.image(entry) if record.n_items in (None, plain.geometry.size) else None
         return image.geometry.resample(image.frame(), plain.geometry) if image else None
 
     return replace(
         plain,
-        geometry=plain.geometry.in_space(space) if space.name else plain.geometry,
+        geometry=record.placed(plain.geometry),
         record=record,
         agreement_values=stored(record.agreement_file),
         mask=stored(record.mask_file),
