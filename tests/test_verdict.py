@@ -51,7 +51,10 @@ def test_dcbc_follows_the_papers_definition(made):
     series, labels = measured.series, measured.scores.labels
     first, second = np.triu_indices(len(labels), 1)
     distances = np.linalg.norm(np.subtract(*series.domain.positions[[first, second]]), axis=1)
-    correlations, within = np.corrcoef(series.values.T)[first, second], labels[first] == labels[second]
+    correlations, within = (
+        np.corrcoef(series.values.T)[first, second],
+        labels[first] == labels[second],
+    )
     differences, weights = [], []
     for low in range(35):
         here = (distances >= low) & (distances < low + 1)

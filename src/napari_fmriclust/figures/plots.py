@@ -131,7 +131,9 @@ def draw_fingerprints(
             starts = np.arange(len(networks)) - 0.4 + place * width
             axes.bar(starts, row, width, align="edge", color=cluster.color)
         names = [cluster.name[:24] for cluster in clusters]
-        figure.legend(axes.containers, names, loc="outside upper center", ncols=3)
+        figure.legend(
+            [bars[0] for bars in axes.containers], names, loc="outside upper center", ncols=3
+        )
         axes.axhline(0, color="gray", linewidth=0.6)
         axes.set_ylabel("mean correlation")
     else:
