@@ -30,6 +30,17 @@ def test_an_atlas_that_misses_the_brain_is_refused(brain):
         inspect(image(values(brain.networks), moved), brain.bold)
 
 
+def test_an_atlas_of_specks_is_exported_with_or_without_a_verdict(tmp_path):
+    bold, truth = blocks()
+    specks = np.zeros_like(truth)
+    specks[0, 0, 0], specks[13, 10, 7] = 1, 2
+    with pytest.warns(UserWarning, match="no verdict"):
+        inspect(image(specks), bold).export(tmp_path / "a")
+    assert pd.read_csv(tmp_path / "a_timeseries.tsv", sep="\t").shape == (80, 2)
+    specks[:2, :2, :2], specks[-2:, -2:, -2:] = 1, 2
+    assert "do not touch" in inspect(image(specks), bold).assess().headline
+
+
 def test_lookup_tables_hold_the_names_and_colours(tmp_path):
     bold, truth = blocks()
     names, colors = {1: "left V1", 2: "#2\n3 x"}, {1: "#ff8000"}

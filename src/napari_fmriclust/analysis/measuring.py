@@ -53,8 +53,7 @@ class MeasuredMap:
         scores = ClusterSums(series, labels, len(numbers))
         count = int(np.count_nonzero(scores.sizes))
         if contiguous is None:
-            sizes = np.bincount(connected_pieces(labels, series.domain.neighbours))
-            contiguous = bool(np.sort(sizes)[-count:].sum() > 0.95 * len(labels))
+            contiguous = _are_parcels(labels, series.domain.neighbours, settings.min_island)
         return cls(
             parcellation=parcellation,
             inputs=inputs,
@@ -159,3 +158,12 @@ class MeasuredMap:
     def require_two_clusters(self) -> None:
         if self.settings.n_clusters < 2:
             raise InputError("A map of one cluster has no confidence or reliability to measure.")
+
+
+def _are_parcels(labels: np.ndarray, neighbours: np.ndarray, min_island: int) -> bool:
+    """Whether nearly all items are in their cluster's main piece, on islands that parcels fit."""
+    pieces = np.sort(np.bincount(connected_pieces(labels, neighbours)))
+    islands = np.bincount(connected_pieces(np.zeros_like(labels), neighbours))
+    count, large = len(np.unique(labels)), islands[islands >= min_island]
+    most = 0.95 * len(labels)
+    return bool(pieces[-count:].sum() > most and large.sum() > most and len(large) <= count)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from .overlap import Overlap
 
 # A map's borders must be at least this share as sharp as those that the halves find.
 _LEAST_SHARPNESS = 0.25
-_USUAL_NETWORKS = 7
+_USUAL_NETWORKS, _FEWEST_ITEMS = 7, 3
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,9 @@ class _Test(NamedTuple):
 def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
     """Cluster both halves of the frames, and noise likewise, and hold the map against them."""
     measured.require_two_clusters()
+    if measured.series.n_voxels < _FEWEST_ITEMS * measured.settings.n_clusters:
+        noun = measured.series.geometry.noun
+        raise InputError(f"Clusters of under {_FEWEST_ITEMS} {noun} are too small for a verdict.")
     series, labels, settings = measured.series, measured.scores.labels, measured.settings
     halves = Halves(series, BinnedPairs.of(series.domain), progress)
     noise = NoiseDraws(series, settings, progress)
@@ -157,6 +161,17 @@ def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
         dcbc=halves.dcbc(scored),
         geometric_dcbc=halves.dcbc([geometric] * 2),
     )
+
+
+def assess_if_possible(measured: MeasuredMap, progress: Progress = silent) -> Quality | None:
+    """For a report, whose tables are wanted even of a map that can have no verdict."""
+    if measured.settings.n_clusters < 2:
+        return None
+    try:
+        return assess(measured, progress)
+    except InputError as error:
+        warnings.warn(f"The report has no verdict. {error}", stacklevel=3)
+        return None
 
 
 def _attempts(measured: MeasuredMap) -> tuple[Method, list[Settings]]:
@@ -205,6 +220,8 @@ def _test(
     blunt = standing.borders < _LEAST_SHARPNESS * trial.borders
     if not reason and (blunt or baseline.objection(own)):
         reason = "its borders are not those that the frames show"
+    if np.isnan(halves.dcbc([labels] * 2)):
+        reason = "its clusters do not touch, so nothing tells them from smooth noise"
     verdict = "unreliable" if reason else baseline.verdict(own)
     return _Test(verdict, reason, own.ari, baseline, settings, maps, noise_maps[0])
 

@@ -22,7 +22,7 @@ from ..analysis.editing import reassign, split
 from ..analysis.findings import Findings
 from ..analysis.fingerprints import Fingerprints, fingerprints
 from ..analysis.measuring import MeasuredMap
-from ..analysis.quality import Quality, assess
+from ..analysis.quality import Quality, assess, assess_if_possible
 from ..analysis.sweep import Sweep, sweep
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
@@ -232,8 +232,7 @@ class Inspection:
             confidence=confidence, connectivity_maps=connectivity_maps, fingerprints=bool(atlas)
         )
         check_export(measured, prefix, extras, anatomy=anatomy, overwrite=overwrite)
-        if self.quality is None and measured.settings.n_clusters > 1:
-            self.assess(progress)
+        self.quality = self.quality or assess_if_possible(measured, progress)
         found = Findings(
             measured=measured,
             artefacts=self.artefacts,
