@@ -91,18 +91,17 @@ class Halves:
         """Of each half's map on the other half."""
         return float(np.mean(list(map(self.pairs.dcbc, reversed(maps), self._products))))
 
+    def homogeneity(self, maps: Sequence[np.ndarray]) -> float:
+        """Likewise."""
+        pairs = zip(self.series, reversed(maps), strict=True)
+        return float(np.mean([ClusterSums(half, labels).homogeneity() for half, labels in pairs]))
+
     def _score(self, contrasts: list[np.ndarray], products: list[np.ndarray]) -> Score:
         parts = zip(reversed(contrasts), products, self._scales, strict=True)
         blocks = [weights @ each / scale for weights, each, scale in parts]
         # The two scores are much alike under noise, so their mean is no surer than either.
         error = np.mean([each.std(ddof=1) * np.sqrt(len(each)) for each in blocks])
         return Score(float(np.mean([each.sum() for each in blocks])), float(error))
-
-
-def held_out_homogeneity(halves: Sequence[Series], maps: Sequence[np.ndarray]) -> float:
-    """Of each half's map on the other half."""
-    pairs = zip(halves, reversed(maps), strict=True)
-    return float(np.mean([ClusterSums(half, labels).homogeneity() for half, labels in pairs]))
 
 
 def _without_motion(sample: Series) -> Series:

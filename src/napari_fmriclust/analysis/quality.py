@@ -21,7 +21,7 @@ from ..settings import MAX_CLUSTERS, Settings
 from .baseline import Baseline, NoiseDraws, Verdict
 from .boundaries import BinnedPairs
 from .confidence import confidence
-from .halves import MODULARITY, Halves, Trial, held_out_homogeneity, with_count
+from .halves import MODULARITY, Halves, Trial, with_count
 from .measuring import MeasuredMap
 from .overlap import Overlap
 
@@ -156,8 +156,8 @@ def assess(measured: MeasuredMap, progress: Progress = silent) -> Quality:
         ),
         confidence=float(confidence(measured.scores, progress).mean()),
         noise_confidence=float(confidence(noise_scores, progress)[noise_labels >= 0].mean()),
-        homogeneity=held_out_homogeneity(halves.series, scored),
-        geometric_homogeneity=held_out_homogeneity(halves.series, [geometric] * 2),
+        homogeneity=halves.homogeneity(scored),
+        geometric_homogeneity=halves.homogeneity([geometric] * 2),
         dcbc=halves.dcbc(scored),
         geometric_dcbc=halves.dcbc([geometric] * 2),
     )

@@ -13,19 +13,17 @@ from ..methods.significance import NoiseTest
 from ..parallel import in_parallel, one_blas_thread
 from ..progress import Progress, silent
 from ..settings import MAX_CLUSTERS, Settings
-from ..signals.smoothing import smoothing_for
 from .baseline import RELIABLE, WEAK, Baseline, NoiseDraws
 from .boundaries import BinnedPairs
-from .halves import Halves, Trial, held_out_homogeneity, with_count
+from .halves import Halves, Trial, with_count
 from .measuring import MeasuredMap
-from .sampling import Pooled, pooled
 
 _USUAL_COUNTS, _MOST_COUNTS = 25, 100
 # Noise's curve is smooth, so it is measured at a few counts.
 _NOISE_COUNTS = 5
 # Each count is another chance for noise to pass, so its limit is set further out.
 _MANY_TESTS = 1.25
-_MOST_POOLED, _PAIRS = 50, 100_000
+_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
@@ -98,13 +96,7 @@ def sweep(
     series, settings = measured.series, measured.settings
     wanted = usual_counts(settings, series.n_voxels) if counts is None else checked_counts(counts)
     progress("Sweeping the number of clusters", 0)
-    # Parcels are too small for blocks, and so is a region that is divided by its connectivity.
-    as_it_is = settings.contiguous or wanted[-1] > _MOST_POOLED or series.targets is not None
-    blocks = Pooled(series, np.arange(series.n_voxels)) if as_it_is else pooled(series)
-    fwhm = smoothing_for(series.geometry, settings)
-    settings = settings.model_copy(update={"smoothing_fwhm": fwhm})
-    halves = Halves(blocks.series, BinnedPairs.of(blocks.series.domain, _PAIRS), progress)
-    whole = halves.series if blocks.series is series else series.halves()
+    halves = Halves(series, BinnedPairs.of(series.domain, _PAIRS), progress)
     refusals = []
 
     def attempt(count: int, step: Progress) -> tuple[int, Trial, float] | None:
@@ -116,7 +108,7 @@ def sweep(
         return (
             count,
             halves.trial(maps),
-            held_out_homogeneity(whole, list(map(blocks.spread, maps))),
+            halves.homogeneity(maps),
         )
 
     rows = in_parallel(attempt, wanted, progress, "Sweeping the number of clusters")
@@ -124,15 +116,15 @@ def sweep(
         raise refusals[0]
     swept, trials, fits = zip(*filter(None, rows), strict=True)
     done, fit, reliability = np.array(swept), np.array(fits), np.array([at.ari for at in trials])
-    baselines = _baselines(NoiseDraws(blocks.series, settings, progress), settings, done, progress)
+    baselines = _baselines(NoiseDraws(series, settings, progress), settings, done, progress)
     excess = np.array(list(map(Baseline.excess, baselines, reliability)))
     sound = np.array([not at.objection(trial) for at, trial in zip(baselines, trials, strict=True)])
     beats_noise = sound & (excess >= WEAK)
     # Real noise is patchier than the model, which flatters many small clusters. So a weak lead
     # counts only where `auto` would make a first split.
     if beats_noise.any() and excess[beats_noise].max() < RELIABLE:
-        test = NoiseTest(blocks.series, with_count(settings, 2), progress)
-        beats_noise &= test.divides(np.arange(blocks.series.n_voxels))
+        test = NoiseTest(series, with_count(settings, 2), progress)
+        beats_noise &= test.divides(np.arange(series.n_voxels))
     return Sweep(
         counts=done,
         reliability=reliability,

@@ -7,6 +7,9 @@ import numpy as np
 from ..algorithms.labels import Split, membership
 from ..signals.series import Series
 
+# Up to this many clusters a dense product is quicker, as it needs no transposed copy.
+_MOST_DENSE = 64
+
 
 class ClusterSums:
     """Each cluster's summed series, from which every score follows."""
@@ -17,7 +20,11 @@ class ClusterSums:
         self.sizes = np.bincount(labels[labels >= 0], minlength=count)
         self.sums = np.zeros((len(self.sizes), len(series.compared)))
         for block in series.blocks():
-            self.sums += self.members[:, block] @ series.compared[:, block].T
+            self.sums += self._summed(series.compared[:, block], block)
+
+    def _summed(self, columns: np.ndarray, block: slice) -> np.ndarray:
+        members = self.members[:, block]
+        return (members.toarray() if len(self.sizes) <= _MOST_DENSE else members) @ columns.T
 
     def modularity(self) -> float:
         """Newman's Q on the weights (1 + r) / 2, so always between -1/2 and 1."""
@@ -57,8 +64,8 @@ class ClusterSums:
         series, totals = self.series, np.zeros((len(self.sizes), len(self.series.values)))
         for frames, amplitudes in zip(series.runs(), series.amplitudes, strict=True):
             for block in series.blocks():
-                totals[:, frames] += (
-                    self.members[:, block] @ (series.values[frames, block] * amplitudes[block]).T
+                totals[:, frames] += self._summed(
+                    series.values[frames, block] * amplitudes[block], block
                 )
         return totals.T / np.where(self.sizes > 0, self.sizes, np.nan)
 
