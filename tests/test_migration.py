@@ -45,6 +45,27 @@ def test_nothing_of_format_1_is_lost_on_opening_or_saving_again(path, tmp_path):
     assert load(copy).summary() == load(path).summary()
 
 
+def test_format_2_opens_whole_and_is_saved_as_it_was(tmp_path):
+    path = STORED / "format-2" / "sub-01_space-T1w_dseg.nii.gz"
+    stored = load(path)
+    assert (stored.names[1], stored.columns["Lobe"][1]) == ("Größte", "parietal")
+    assert stored.geometry.space.subject == "01" and stored.record.target == "mask"
+    assert [edit.kind for edit in stored.record.edits] == ["merge"]
+    np.testing.assert_array_equal(stored.mask, blocks()[1].ravel() < 3)
+    np.testing.assert_array_equal(stored.target_mask, blocks()[1].ravel() == 3)
+    assert stored.agreement.any() and stored.confounds[0].values.shape == (80, 2)
+    assert Request(bold=blocks(code=1)[0]).inspecting(stored).confounds
+    stored.save(tmp_path / path.name)
+    assert {file.name for file in tmp_path.iterdir()} == {
+        file.name for file in path.parent.iterdir()
+    }
+    old, new = (
+        json.loads(beside(at, ".json").read_text("utf-8")) for at in (path, tmp_path / path.name)
+    )
+    assert old.keys() <= new.keys() and old["settings"] == new["settings"]
+    assert old["runs"][0].items() <= new["runs"][0].items()
+
+
 def test_format_1_repeats_its_run():
     stored = load(FORMAT_1 / "sub-01_dseg.nii.gz")
     assert (stored.names[1], stored.colors[1]) == ("Größte", "#102030")

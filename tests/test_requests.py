@@ -225,3 +225,12 @@ def test_saved_space_gives_way_to_a_new_name_or_grid(tmp_path):
         copy.write_bytes(path.read_bytes())
     assert [load(at[0]).geometry.space.name for at in (written, renamed)] == ["scanner", "MNI305"]
     assert load(save(FINER, written[0])).geometry.space.name == "MNI"
+
+
+def test_degraded_result_warns_its_caller(tmp_path):
+    run = fmriprep_run(tmp_path)
+    next(run.parent.glob("*.tsv")).unlink()
+    for make in cluster, lambda run: individualize(run, image(TRUTH)):
+        with pytest.warns(UserWarning, match="no confounds table") as caught:
+            make(run)
+        assert caught[0].filename == __file__

@@ -1,4 +1,7 @@
-"""The ways in which a job ends early."""
+"""The ways in which a job ends early, or less well than it might."""
+
+import warnings
+from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -11,3 +14,9 @@ class UnknownSpace(InputError):
 
 class Cancelled(Exception):
     """Raised by a progress callback to stop the job."""
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """For the caller of a public function, who may never print the summary."""
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, stacklevel=3)

@@ -13,7 +13,7 @@ from ..algorithms.consensus import checked_weights, search_consensus
 from ..algorithms.contiguity import make_contiguous
 from ..algorithms.labels import number_by_size
 from ..algorithms.voxels import Voxels
-from ..errors import InputError
+from ..errors import InputError, warn_of
 from ..geometry.base import Domain, Geometry
 from ..geometry.matching import require_same_items
 from ..memory import require_memory
@@ -81,6 +81,7 @@ def combine(
         references=clustering.references,
         notes=clustering.notes,
     )
+    warn_of(record.notes)
     return Parcellation(
         domain.scatter(number_by_size(found.labels) + 1),
         domain.geometry,

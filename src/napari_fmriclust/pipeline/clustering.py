@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..errors import warn_of
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
 from ..io.tables import ConfoundsLike
@@ -65,6 +66,11 @@ def cluster(
     InputError
         For input that cannot be used, with its cause.
 
+    Warns
+    -----
+    UserWarning
+        For each note of the summary, such as missing confounds or fewer clusters than asked for.
+
     Examples
     --------
     >>> result = cluster("bold.nii.gz", mask="grey.nii.gz", n_clusters=17)  # doctest: +SKIP
@@ -84,7 +90,9 @@ def cluster(
     )
     job = request.clustering(method)
     with reporting(progress) as report:
-        return job.run(report)
+        result = job.run(report)
+    warn_of(result.record.notes)
+    return result
 
 
 def individualize(
@@ -140,4 +148,6 @@ def individualize(
     )
     fitting = request.fitting(atlas)
     with reporting(progress) as report:
-        return fitting.run(report)
+        result = fitting.run(report)
+    warn_of(result.record.notes)
+    return result
