@@ -12,7 +12,7 @@ from ..progress import Progress, silent
 from .series import Series
 
 # In spacings. What correlates further apart than the last is structure, not smoothness.
-_WIDTHS = np.array([0, 1.2, 2, 4, 8, 16])
+_WIDTHS = np.array([0, 1.2, 2, 2.8, 4, 5.6, 8, 16])
 _NEAR = 3
 _PAIRS = 20_000
 _MOST_FRAMES = 256
