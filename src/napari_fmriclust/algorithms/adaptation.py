@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..progress import Progress, silent
-from .borders import Prior, settle
+from .borders import Prior, settle_with_prior
 from .voxels import Voxels
 
 _CANDIDATES = 5
@@ -35,21 +35,10 @@ def adapt(
     voxels: Voxels, atlas: np.ndarray, prior: Prior, contiguous: bool, progress: Progress = silent
 ) -> np.ndarray:
     """Move borders far on the smoothed series, and then finely on the unsmoothed."""
-    # Smoothing has pooled the neighbours already, and their bonus would pin the borders.
-    nobody = np.empty((len(voxels), 0), np.int32)
     labels = atlas
-    for rows, neighbours, weight in (
-        (voxels.smooth, voxels.neighbours if contiguous else nobody, _ON_SMOOTH),
-        (voxels.sharp, voxels.neighbours, _ON_SHARP),
-    ):
-        labels = settle(
-            rows,
-            labels,
-            neighbours,
-            8,
-            only_borders=contiguous,
-            prior=Prior(prior.labels, prior.bonuses * weight),
-            keep_connected=contiguous,
-            progress=progress,
+    for smooth, weight in (True, _ON_SMOOTH), (False, _ON_SHARP):
+        weighted = Prior(prior.labels, prior.bonuses * weight)
+        labels = settle_with_prior(
+            voxels, labels, weighted, smooth=smooth, contiguous=contiguous, progress=progress
         )
     return labels

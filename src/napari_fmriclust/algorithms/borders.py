@@ -8,23 +8,32 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ..progress import Progress, silent
-from .labels import cluster_means
+from .compiling import compiled
 from .lattice import can_leave
+from .sums import weighted_sums
+from .voxels import Voxels
 
-# In log-likelihood units, for each of up to 26 neighbours that shares the label.
-_NEIGHBOUR_BONUS = 0.45
+# In log-likelihood units, for an item whose neighbours all share its label: 0.45 for each of 26.
+_NEIGHBOURS_BONUS = 11.7
+# The first pass has only this share of it, which lets small regions regain what smoothing took.
+_FIRST_BONUS = 0.25
+_PASSES_WITH_PRIOR = 8
 _BLOCK = 8192
 
 
-def nearest_mean(rows: np.ndarray, means: np.ndarray) -> np.ndarray:
-    offsets = (means**2).sum(axis=1) / 2
-    blocks = (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
-    return np.concatenate([(block @ means.T - offsets).argmax(axis=1) for block in blocks]).astype(
-        np.int32
-    )
+def nearest_mean(
+    rows: np.ndarray, means: np.ndarray, gains: np.ndarray | None = None
+) -> np.ndarray:
+    """The mean that is nearest to each row, when it is scaled by that row's gain."""
+    offsets, labels = (means**2).sum(axis=1) / 2, np.empty(len(rows), np.int32)
+    for start in range(0, len(rows), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        scores = rows[block] @ means.T
+        scores -= offsets if gains is None else gains[block, None] * offsets
+        labels[block] = scores.argmax(axis=1)
+    return labels
 
 
 class Prior(NamedTuple):
@@ -33,57 +42,104 @@ class Prior(NamedTuple):
     labels: np.ndarray  # items x a few
     bonuses: np.ndarray
 
+    @classmethod
+    def offering(cls, labels: np.ndarray) -> Prior:
+        return cls(labels[:, None].copy(), np.zeros((len(labels), 1), np.float32))
+
+
+class _Model(NamedTuple):
+    """An item's row is its gain times its cluster's mean, plus noise."""
+
+    means: np.ndarray
+    sizes: np.ndarray
+    gains: np.ndarray
+    variance: float
+
 
 def settle(
-    rows: np.ndarray,
+    voxels: Voxels, labels: np.ndarray, *, only_borders: bool, progress: Progress = silent
+) -> np.ndarray:
+    """Move items on the unsmoothed series. No move empties a cluster.
+
+    An item may take a neighbour's label and, unless `only_borders`, the nearest mean's. Each keeps
+    the gain of its neighbourhood, and the means are fitted only twice. Otherwise the weakest
+    cluster would draw in all items with a weak signal, and grow weaker by them.
+    """
+    rows, labels = voxels.sharp, labels.astype(np.int32)
+    gains = np.ones(len(rows), np.float32) if voxels.gains is None else voxels.gains
+    # Parcels' borders have further to go, as they move by one item in a pass.
+    for share, passes in (_FIRST_BONUS, 1), (1, 4 if only_borders else 2):
+        model = _fit(rows, labels, gains)
+        offer = Prior.offering(labels if only_borders else nearest_mean(rows, model.means, gains))
+        bonuses = _bonuses(voxels, share)
+        for done in range(passes):
+            progress("Settling borders", done / passes)
+            _sweep(rows, labels, *model, voxels.neighbours, bonuses, *offer, only_borders, False)
+    return labels
+
+
+def settle_with_prior(
+    voxels: Voxels,
     labels: np.ndarray,
-    neighbours: np.ndarray,
-    passes: int,
+    prior: Prior,
     *,
-    only_borders: bool = False,
-    prior: Prior | None = None,
-    keep_connected: bool = False,
+    smooth: bool,
+    contiguous: bool,
     progress: Progress = silent,
 ) -> np.ndarray:
-    """Sweep the items up to `passes` times. No move empties a cluster.
+    """Move items to a neighbour's label or, unless `contiguous`, to one from their prior.
 
-    An item may take a neighbour's label and, unless `only_borders`, one from its prior or,
-    without that, the nearest mean's. With `keep_connected` as well, no move breaks a cluster.
+    No move empties a cluster or, if `contiguous`, breaks one.
     """
-    labels = labels.astype(np.int32)
-    for done in range(passes):
-        progress("Settling borders", done / passes)
-        means, sizes = cluster_means(rows, labels)
-        extra = labels if only_borders or prior else nearest_mean(rows, means)
-        favoured = prior or Prior(extra[:, None].copy(), np.zeros((len(rows), 1), np.float32))
-        unit = 2 * _noise_variance(rows, labels, means)
-        rules = only_borders, keep_connected
-        moved = _sweep(rows, labels, means, sizes, neighbours, *favoured, unit, *rules)
+    rows, labels = voxels.smooth if smooth else voxels.sharp, labels.astype(np.int32)
+    neighbours, bonuses = voxels.neighbours, _bonuses(voxels, 1)
+    if smooth and not contiguous:
+        # Smoothing has pooled the neighbours already, and their bonus would pin the borders.
+        neighbours = np.empty((len(rows), 0), np.int32)
+    for done in range(_PASSES_WITH_PRIOR):
+        progress("Settling borders", done / _PASSES_WITH_PRIOR)
+        model = _fit(rows, labels, np.ones(len(rows), np.float32))
+        moved = _sweep(rows, labels, *model, neighbours, bonuses, *prior, contiguous, contiguous)
         if moved <= len(labels) // 2000:
             break
     return labels
 
 
-def _noise_variance(rows: np.ndarray, labels: np.ndarray, means: np.ndarray) -> float:
+def _bonuses(voxels: Voxels, share: float) -> np.ndarray:
+    """For each item, the bonus for one neighbour."""
+    return share * _NEIGHBOURS_BONUS / np.maximum(voxels.valence, 1)
+
+
+def _fit(rows: np.ndarray, labels: np.ndarray, gains: np.ndarray) -> _Model:
+    energies = np.maximum(np.bincount(labels, gains**2), 1e-30).astype(np.float32)
+    means = weighted_sums(rows, labels, gains, len(energies)) / energies[:, None]
+    return _Model(means, np.bincount(labels), gains, _noise_variance(rows, labels, means, gains))
+
+
+def _noise_variance(
+    rows: np.ndarray, labels: np.ndarray, means: np.ndarray, gains: np.ndarray
+) -> float:
     """The scatter within clusters, along the directions in which the clusters differ."""
-    step = max(1, len(rows) // 8000)
-    residuals = rows[::step] - means[labels[::step]]
+    step = max(1, len(rows) // 4000)
+    residuals = rows[::step] - gains[::step, None] * means[labels[::step]]
     contrasts = means - means.mean(axis=0)
     between = contrasts.T @ contrasts
     scatter = float(((residuals.T @ residuals) * between).sum()) / len(residuals)
     return scatter / max(float(np.trace(between)), 1e-30)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _sweep(
     rows: np.ndarray,
     labels: np.ndarray,
     means: np.ndarray,
     sizes: np.ndarray,
+    gains: np.ndarray,
+    variance: float,
     neighbours: np.ndarray,
+    per_neighbour: np.ndarray,
     favoured: np.ndarray,
     favours: np.ndarray,
-    unit: float,
     only_borders: bool,
     keep_connected: bool,
 ) -> int:
@@ -96,13 +152,14 @@ def _sweep(
         if sizes[own] == 1:
             continue
         count, offered_to[own], bonuses[own] = 1, item, 0.0
+        bonus, gain = per_neighbour[item], gains[item]
         for slot in range(neighbours.shape[1]):
             if neighbours[item, slot] >= 0:
                 label = labels[neighbours[item, slot]]
                 if offered_to[label] != item:
                     options[count], offered_to[label], bonuses[label] = label, item, 0.0
                     count += 1
-                bonuses[label] += _NEIGHBOUR_BONUS
+                bonuses[label] += bonus
         for slot in range(favoured.shape[1]):
             label = favoured[item, slot]
             if offered_to[label] != item and not only_borders:
@@ -114,11 +171,11 @@ def _sweep(
             label = options[option]
             distance = np.float32(0)
             for column in range(rows.shape[1]):
-                difference = rows[item, column] - means[label, column]
+                difference = rows[item, column] - gain * means[label, column]
                 distance += difference * difference
             # The exact change in scatter, so that an item gains nothing from being in its own mean.
             cost = distance * sizes[label] / (sizes[label] + (-1 if label == own else 1))
-            cost -= unit * bonuses[label]
+            cost -= 2 * variance * bonuses[label]
             if cost < lowest:
                 best, lowest = label, cost
         if best != own and (not keep_connected or can_leave(item, labels, neighbours)):

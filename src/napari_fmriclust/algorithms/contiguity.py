@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse.csgraph import depth_first_order
 
 from ..errors import InputError
 from ..progress import Progress, silent
 from .borders import settle
 from .lattice import connected_pieces
 from .merging import merge_touching
+from .sums import weighted_means
 from .voxels import Voxels
 
 _STRAY_BELOW = 10
+# Of the upper quartile of the strengths of the regions' signals.
+_WEAKEST = 0.85
 
 
 def supervoxels(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
     """About `count` small connected regions of alike voxels."""
     alone = np.arange(len(voxels), dtype=np.int32)
-    regions = merge_touching(voxels.smooth, alone, voxels.adjacency, count, progress=progress)
-    return settle(voxels.sharp, regions, voxels.neighbours, 4, only_borders=True, progress=progress)
+    regions = merge_touching(voxels.smooth, alone, voxels.neighbours, count, progress=progress)
+    return settle(voxels, regions, only_borders=True, progress=progress)
 
 
 def make_contiguous(
@@ -28,7 +30,12 @@ def make_contiguous(
     """Break clusters into their pieces, then merge touching pieces, crumbs above all."""
     min_size = int(np.clip(len(voxels) // (8 * n_parcels), 2, _STRAY_BELOW))
     pieces = connected_pieces(labels, voxels.neighbours)
-    parcels = merge_touching(voxels.sharp, pieces, voxels.adjacency, n_parcels, min_size, progress)
+    means = weighted_means(voxels.sharp, pieces)[0]
+    if voxels.gains is not None:
+        # Weak signals all lie near zero, and would merge into one giant however unlike they are.
+        lengths = np.maximum(np.linalg.norm(means, axis=1), 1e-12)
+        means *= np.maximum(_WEAKEST * np.quantile(lengths[pieces], 0.75) / lengths, 1)[:, None]
+    parcels = merge_touching(means, pieces, voxels.neighbours, n_parcels, min_size, progress)
     for label in range(int(parcels.max()) + 1, n_parcels):
         progress("Dividing parcels", label / n_parcels)
         parcels[_half_of_a_large_parcel(voxels, parcels)] = label
@@ -39,14 +46,14 @@ def settle_parcels(
     voxels: Voxels, parcels: np.ndarray, n_parcels: int, progress: Progress = silent
 ) -> np.ndarray:
     """Border passes that end, as they began, with `n_parcels` connected parcels."""
-    moved = settle(
-        voxels.sharp, parcels, voxels.neighbours, 8, only_borders=True, progress=progress
-    )
+    moved = settle(voxels, parcels, only_borders=True, progress=progress)
     return make_contiguous(voxels, moved, n_parcels, progress)
 
 
 def _half_of_a_large_parcel(voxels: Voxels, parcels: np.ndarray) -> np.ndarray:
     """Cut a spanning tree at its most even edge: both sides are then connected."""
+    from scipy.sparse.csgraph import depth_first_order
+
     for label in np.argsort(-np.bincount(parcels), kind="stable"):
         members = np.flatnonzero(parcels == label)
         order, parents = depth_first_order(voxels.adjacency[members][:, members], 0)

@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.special import xlogy
 
+from .compiling import compiled
 from .lattice import can_leave
 
 # A smaller gain may be rounding error, and ties would loop for ever.
@@ -55,7 +55,7 @@ def _xlogx(x: np.ndarray) -> np.ndarray:
     return xlogy(x, x)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count(inputs: np.ndarray, labels: np.ndarray, n_theirs: int, n_own: int) -> np.ndarray:
     cells = np.zeros((inputs.shape[1], n_theirs, n_own), np.int32)
     for item in range(len(labels)):
@@ -66,7 +66,7 @@ def _count(inputs: np.ndarray, labels: np.ndarray, n_theirs: int, n_own: int) ->
     return cells
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _nmi(information: float, first: float, second: float) -> float:
     """Normalised by the geometric mean. Two single clusters match; one tells nothing."""
     if first < _NO_ENTROPY or second < _NO_ENTROPY:
@@ -74,7 +74,7 @@ def _nmi(information: float, first: float, second: float) -> float:
     return information / np.sqrt(first * second)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def sweep(
     inputs: np.ndarray,
     labels: np.ndarray,

@@ -13,12 +13,23 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from ..parallel import in_parallel
 from ..progress import Progress, silent
+from .borders import nearest_mean
 from .dmon import Adam, Encoder, LossWeights, cluster_loss, orthogonality_loss, spectral_loss
 from .labels import membership
 from .merging import merged_groups
+from .optima import spread_sample
+from .sums import weighted_means
+from .torch_threads import one_torch_thread
 
-_BATCH = 2048
+_BATCH, _BLOCK = 2048, 8192
+# Smoothed neighbours are near copies, so the network trains on some items and is judged on fewer.
+_TRAINED, _SAMPLE = 40_000, 16_000
+# Logits in a batch, above which there are fewer steps.
+_MOST_LOGITS = 400_000
+# Shares of the steps.
+_POOL_AT, _CHOOSE_AT = 0.3, 0.8
 _SHARPNESS = 10
 _LEARNING_RATE = 0.0015
 
@@ -30,20 +41,24 @@ class Training:
     steps: int
     device: torch.device
     seed: int
+    heads: int = 1
 
 
 def implicit_loss(
     assignment: Tensor, rows: Tensor, sizes: Tensor, weights: LossWeights, normalized: bool
 ) -> Tensor:
-    """The weighted losses, where row i stands for `sizes[i]` items."""
+    """The weighted losses, where row i stands for `sizes[i]` items.
+
+    `assignment` is items x clusters, or heads x items x clusters for a loss for each head.
+    """
     weighted = assignment * (sizes / sizes.sum())[:, None]
-    shares, sums = weighted.sum(0), weighted.T @ rows
-    inside = (shares**2 + (sums**2).sum(1)) / 2
-    volumes = (shares + sums @ sums.sum(0)) / 2
+    shares, sums = weighted.sum(-2), weighted.mT @ rows
+    inside = (shares**2 + (sums**2).sum(-1)) / 2
+    volumes = (shares + (sums * sums.sum(-2, keepdim=True)).sum(-1)) / 2
     loss = weights.spectral * spectral_loss(inside, volumes, normalized)
     if weights.orthogonality:
-        loss = loss + weights.orthogonality * orthogonality_loss(weighted.T @ assignment)
-    return loss + weights.cluster * cluster_loss(shares)
+        loss = loss + weights.orthogonality * orthogonality_loss(weighted.mT @ assignment)
+    return loss + weights.cluster * cluster_loss(shares) if weights.cluster else loss
 
 
 def train_assignment(
@@ -58,60 +73,128 @@ def train_assignment(
 
     Gradient descent can leave two clusters in one unit and one cluster in two. So the network
     starts with spare output units, which are pooled to `n_clusters` part of the way through.
+    With several heads, each pools them in its own way, and the one with the lowest loss goes on.
     """
-    scale = sparse.diags_array(np.maximum(touching.sum(axis=1), 1e-12) ** -0.5)
-    centred = rows - rows.mean(axis=0)
-    centred *= np.sqrt(rows.shape[1] / max((centred**2).sum(axis=1).mean(), 1e-30))
-    graph, weight, x, propagated = (
-        torch.as_tensor(array, dtype=torch.float32, device=training.device)
-        for array in (rows, sizes, centred, scale @ (touching @ (scale @ centred)))
-    )
-    random = np.random.default_rng(training.seed)
-    units = min(len(rows), 3 * n_clusters, n_clusters + max(64, n_clusters // 4))
-    # A batch must hold a few items of each unit. Where that makes it larger, there are fewer.
-    size = min(len(rows), max(_BATCH, 4 * units))
-    total = max(2, training.steps * _BATCH // max(size, _BATCH))
-    encoder = Encoder(rows.shape[1], 2 * rows.shape[1], units)
-    encoder.seed(training.seed)
-    encoder.to(training.device)
-    starts = torch.as_tensor(random.choice(len(rows), units, replace=False), device=training.device)
-    with torch.no_grad():
-        _aim_units(encoder.output, encoder.embed(x[starts], propagated[starts]))
+    with one_torch_thread():
+        trainer = _Trainer(rows, sizes, touching, training, progress)
+        units = min(len(rows), 3 * n_clusters, n_clusters + max(64, n_clusters // 4))
+        trainer.start(units)
+        trainer.fit(units, 0, _POOL_AT)
+        trainer.pool(n_clusters)
+        if training.heads == 1:
+            trainer.fit(n_clusters, _POOL_AT, 1)
+        else:
+            trainer.fit(n_clusters, _POOL_AT, _CHOOSE_AT)
+            trainer.keep_best_head(n_clusters)
+            trainer.fit(n_clusters, _CHOOSE_AT, 1)
+        return trainer.assign(np.arange(len(rows)))
 
-    def fit(steps: range) -> None:
-        optimizer = Adam(encoder)
-        for step in steps:
-            progress("Training DMoN", step / total)
-            drawn = random.choice(len(rows), size, replace=False)
-            batch = torch.as_tensor(drawn, device=training.device)
-            # Without a floor, tiny probabilities become denormal floats and stall the CPU.
-            logits = encoder(x[batch], propagated[batch])
-            assignment = (logits - logits.amax(1, keepdim=True).detach()).clamp_min(-20).softmax(1)
-            loss = implicit_loss(
-                assignment, graph[batch], weight[batch], training.weights, training.normalized
-            )
-            optimizer.step(loss, _LEARNING_RATE * (1 - step / total))
 
-    def assign() -> np.ndarray:
+class _Trainer:
+    """The network and its inputs. The output layer holds one or more heads side by side."""
+
+    def __init__(
+        self,
+        rows: np.ndarray,
+        sizes: np.ndarray,
+        touching: sparse.csr_array,
+        training: Training,
+        progress: Progress,
+    ) -> None:
+        self.rows, self.sizes, self.training, self.progress = rows, sizes, training, progress
+        self.random = np.random.default_rng(training.seed)
+        self.sample = spread_sample(len(rows), _SAMPLE, self.random)
+        self.centre = rows[self.sample].mean(axis=0)
+        self.scale = 1 / max(float(np.sqrt(rows[self.sample].var(axis=0).mean())), 1e-15)
+        self.touching = touching
+        self.norms = (np.maximum(touching.sum(axis=1), 1e-12) ** -0.5).astype(np.float32)
+        self.trained = spread_sample(len(rows), _TRAINED, self.random)
+        self.x, self.propagated = self._inputs(self.trained)
+        self.graph, self.weight = map(self._tensor, (rows[self.trained], sizes[self.trained]))
+
+    def start(self, units: int) -> None:
+        channels = self.rows.shape[1]
+        self.encoder = Encoder(channels, channels, units)
+        self.encoder.seed(self.training.seed)
+        self.encoder.to(self.training.device)
+        starts = self.random.choice(len(self.rows), units, replace=False)
         with torch.no_grad():
-            blocks = zip(x.split(16384), propagated.split(16384), strict=True)
-            return torch.cat([encoder(*block).argmax(1) for block in blocks]).cpu().numpy()
+            _aim_units(self.encoder.output, self.encoder.embed(*self._inputs(starts)))
+        # A batch must hold a few items of each unit. Many units start close to their places.
+        self.batch = min(len(self.trained), max(_BATCH, 4 * units))
+        share = float(np.clip(_MOST_LOGITS / (self.batch * units), 0.08, 1))
+        self.steps = max(2, round(self.training.steps * share))
 
-    fit(range(total // 2))
-    used, labels = np.unique(assign(), return_inverse=True)
-    if len(used) > n_clusters:
-        totals = np.bincount(labels, sizes)
-        means = membership(labels) @ (rows * sizes[:, None]) / totals[:, None]
-        groups = merged_groups(means, totals, n_clusters)
-        shares = membership(groups).toarray() * totals
-        mixing = np.zeros((n_clusters, units), np.float32)
-        mixing[:, used] = shares / shares.sum(axis=1, keepdims=True)
-    else:
-        spare = np.setdiff1d(np.arange(units), used)[: n_clusters - len(used)]
-        mixing = np.eye(units, dtype=np.float32)[np.concatenate([used, spare])]
-    _mix_units(encoder.output, torch.as_tensor(mixing, device=training.device))
-    fit(range(total // 2, total))
-    return assign()
+    def fit(self, width: int, start: float, stop: float) -> None:
+        """Train heads of `width` units for this share of the steps."""
+        optimizer = Adam(self.encoder)
+        for step in range(round(start * self.steps), round(stop * self.steps)):
+            self.progress("Training DMoN", step / self.steps)
+            drawn = spread_sample(len(self.trained), self.batch, self.random)
+            losses = self._losses(torch.as_tensor(drawn, device=self.training.device), width)
+            optimizer.step(losses.mean(), _LEARNING_RATE * (1 - step / self.steps))
+
+    def pool(self, count: int) -> None:
+        """The first head merges units by Ward's criterion, and the others around random ones."""
+        used, labels = np.unique(self.assign(self.sample), return_inverse=True)
+        units = self.encoder.output.out_features
+        means, totals = weighted_means(
+            self.rows[self.sample], labels, self.sizes[self.sample].astype(np.float32)
+        )
+        if len(used) <= count:
+            spare = np.setdiff1d(np.arange(units), used)[: count - len(used)]
+            mixing = np.eye(units, dtype=np.float32)[np.concatenate([used, spare])]
+        else:
+            groupings = [merged_groups(means, totals, count)]
+            for _ in range(self.training.heads - 1):
+                centres = self.random.choice(len(used), count, replace=False)
+                groupings.append(nearest_mean(means, means[centres]))
+            shares = np.vstack([membership(each, count).toarray() for each in groupings]) * totals
+            mixing = np.zeros((len(shares), units), np.float32)
+            mixing[:, used] = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
+        _mix_units(self.encoder.output, self._tensor(mixing))
+
+    def keep_best_head(self, width: int) -> None:
+        some = spread_sample(len(self.trained), _SAMPLE, self.random)
+        with torch.no_grad():
+            losses = self._losses(torch.as_tensor(some, device=self.training.device), width)
+        units = torch.eye(self.encoder.output.out_features, device=self.training.device)
+        _mix_units(self.encoder.output, units.split(width)[int(losses.argmin())])
+
+    def assign(self, items: np.ndarray) -> np.ndarray:
+        def likeliest(block: np.ndarray, _progress: Progress) -> np.ndarray:
+            with one_torch_thread(), torch.no_grad():
+                return self.encoder(*self._inputs(block)).argmax(1).cpu().numpy()
+
+        blocks = np.array_split(items, -(-len(items) // _BLOCK))
+        return np.concatenate(in_parallel(likeliest, blocks, self.progress, "Assigning by DMoN"))
+
+    def _losses(self, batch: Tensor, width: int) -> Tensor:
+        hidden, output = (
+            self.encoder.embed(self.x[batch], self.propagated[batch]),
+            self.encoder.output,
+        )
+        # With the items along the last axis, a softmax over a few units is several times as fast.
+        logits = torch.addmm(output.bias[:, None], output.weight, hidden.T).view(
+            -1, width, len(batch)
+        )
+        # Without a floor, tiny probabilities become denormal floats and stall the CPU.
+        assignment = (logits - logits.detach().amax(1, keepdim=True)).clamp_min(-20).softmax(1)
+        graph, weight, training = self.graph[batch], self.weight[batch], self.training
+        return implicit_loss(assignment.mT, graph, weight, training.weights, training.normalized)
+
+    def _inputs(self, items: np.ndarray) -> tuple[Tensor, Tensor]:
+        """These items' centred rows X, and their rows of D^-1/2 A D^-1/2 X."""
+        edges = self.touching[items]
+        edges.data = edges.data * self.norms[edges.indices]
+        propagated = edges @ self.rows - np.outer(edges.sum(axis=1), self.centre)
+        return (
+            self._tensor((self.rows[items] - self.centre) * self.scale),
+            self._tensor(propagated * (self.scale * self.norms[items, None])),
+        )
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.training.device)
 
 
 def _aim_units(layer: nn.Linear, embedded: Tensor) -> None:
@@ -124,3 +207,4 @@ def _aim_units(layer: nn.Linear, embedded: Tensor) -> None:
 def _mix_units(layer: nn.Linear, mixing: Tensor) -> None:
     layer.weight = nn.Parameter(mixing @ layer.weight.detach())
     layer.bias = nn.Parameter(mixing @ layer.bias.detach())
+    layer.out_features = len(mixing)

@@ -12,41 +12,66 @@ from ..errors import InputError
 from ..progress import Progress, silent
 from .borders import nearest_mean, settle
 from .contiguity import make_contiguous, settle_parcels, supervoxels
-from .graphs import CorrelationGraph, ModularityMatrix
-from .labels import cluster_means
+from .graphs import correlation_eigenvector
 from .merging import merged_groups
-from .modularity import bisect, split_best_first
+from .modularity import split_best_first
+from .optima import central_optimum, relax, spread_sample
+from .sums import weighted_means
 from .voxels import Voxels
 
-_SAMPLE = 12_000
+_SAMPLE, _SAMPLE_PER_CLUSTER = 9000, 100
 
 
-def networks(voxels: Voxels, count: int, seed: int, progress: Progress = silent) -> np.ndarray:
-    """Exactly `count` clusters, which may each lie in many places."""
+def networks(
+    voxels: Voxels, count: int, seed: int, progress: Progress = silent, *, central: bool = True
+) -> np.ndarray:
+    """Exactly `count` clusters, which may each lie in many places.
+
+    Without `central` the first optimum stands, as will do for one of many resamples.
+    """
     # Smoothed neighbours are near copies, so a sample finds the same groups sooner.
-    chosen = np.random.default_rng(seed).permutation(len(voxels))[: max(_SAMPLE, 40 * count)]
-    chosen.sort()
+    random = np.random.default_rng(seed)
+    chosen = spread_sample(len(voxels), max(_SAMPLE, _SAMPLE_PER_CLUSTER * count), random)
     sample = voxels.smooth[chosen]
-    groups = _relax(sample, _split(sample, 2 * count, progress), 5, progress)
+    groups = relax(sample, _split(sample, 2 * count, progress), 3, progress)
     if groups.max() + 1 < count:
         raise InputError(f"The voxels are too much alike to form {count} clusters; ask for fewer.")
-    labels = nearest_mean(voxels.smooth, cluster_means(sample, groups)[0])
+    groups = relax(sample, _with_scattered_group(sample, groups), 5, progress)
+    groups = merged_groups(*weighted_means(voxels.sharp[chosen], groups), count)[groups]
+    groups = relax(sample, groups, 15, progress)
+    if central:
+        groups = central_optimum(sample, groups, random, progress)
+    return _extended(voxels, chosen, groups, progress)
+
+
+def refined(voxels: Voxels, labels: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    """Take a map of networks to its local optimum, and settle its borders."""
+    some = np.arange(0, len(voxels), max(1, len(voxels) // _SAMPLE))
+    chosen = np.union1d(some, np.unique(labels, return_index=True)[1])
+    groups = relax(voxels.smooth[chosen], labels[chosen], 50, progress)
+    return _extended(voxels, chosen, groups, progress)
+
+
+def _extended(
+    voxels: Voxels, chosen: np.ndarray, groups: np.ndarray, progress: Progress
+) -> np.ndarray:
+    """From the groups of the chosen items to a settled map of all."""
+    labels = nearest_mean(voxels.smooth, weighted_means(voxels.smooth[chosen], groups)[0])
     labels[chosen] = groups
-    labels = settle(voxels.sharp, labels, voxels.neighbours, 2, progress=progress)
-    labels = merged_groups(*cluster_means(voxels.sharp, labels), count)[labels]
-    return settle_networks(voxels, _relax(voxels.smooth, labels, 15, progress), progress)
+    return settle(voxels, labels, only_borders=False, progress=progress)
 
 
-def settle_networks(voxels: Voxels, labels: np.ndarray, progress: Progress = silent) -> np.ndarray:
-    return settle(voxels.sharp, labels, voxels.neighbours, 8, progress=progress)
+def small_regions(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
+    """Regions from which to build `count` parcels."""
+    return supervoxels(voxels, max(3 * count, len(voxels) // 300), progress)
 
 
-def parcels(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
-    """Exactly `count` clusters that are each one connected piece."""
-    regions = supervoxels(voxels, max(3 * count, len(voxels) // 300), progress)
-    return settle_parcels(
-        voxels, make_contiguous(voxels, regions, count, progress), count, progress
-    )
+def parcels(
+    voxels: Voxels, regions: np.ndarray, count: int, progress: Progress = silent
+) -> np.ndarray:
+    """Exactly `count` clusters that are each one connected piece, from smaller regions."""
+    merged = make_contiguous(voxels, regions, count, progress)
+    return settle_parcels(voxels, merged, count, progress)
 
 
 def _split(rows: np.ndarray, count: int, progress: Progress) -> np.ndarray:
@@ -54,23 +79,24 @@ def _split(rows: np.ndarray, count: int, progress: Progress) -> np.ndarray:
 
     def propose(group: np.ndarray) -> tuple[float, np.ndarray] | None:
         members = rows[group]
-        side = bisect(ModularityMatrix(CorrelationGraph(members)), progress) < 0
+        side = correlation_eigenvector(members) < 0
         if side.all() or not side.any():
             return None
-        distance = ((members[side].mean(axis=0) - members[~side].mean(axis=0)) ** 2).sum()
+        contrast = np.where(side, 1 / side.sum(), -1 / (~side).sum()).astype(np.float32)
+        distance = ((contrast @ members) ** 2).sum()
         return float(distance * side.sum() * (1 - side.mean())), side
 
-    return split_best_first(len(rows), propose, count, progress)[0]
+    return split_best_first(np.zeros(len(rows), np.int32), propose, count, progress)[0]
 
 
-def _relax(rows: np.ndarray, labels: np.ndarray, passes: int, progress: Progress) -> np.ndarray:
-    """Move all items to their nearest mean, for as long as that empties no cluster."""
-    for done in range(passes):
-        progress("Moving voxels", done / passes)
-        means = cluster_means(rows, labels)[0]
-        moved = nearest_mean(rows, means)
-        settled = np.count_nonzero(moved != labels) <= len(labels) // 2000
-        if settled or not np.bincount(moved, minlength=len(means)).all():
-            break
-        labels = moved
-    return labels
+def _with_scattered_group(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Add a group of the rows that leave their own furthest in the commonest direction.
+
+    A network of small patches has a few items in every group, so no split of one finds it.
+    """
+    means, sizes = weighted_means(rows, groups)
+    residuals = rows - means[groups]
+    along = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -1]
+    along *= np.sign((along**3).sum())
+    scattered = np.where(along > 3 * along.std(), len(sizes), groups).astype(np.int32)
+    return scattered if np.bincount(scattered).all() else groups

@@ -9,6 +9,8 @@ from scipy import sparse
 
 from ..errors import InputError
 
+_MOST_DENSE = 128
+
 
 class Graph(Protocol):
     """An undirected weighted graph with adjacency A."""
@@ -47,8 +49,32 @@ class SparseGraph:
     def dot(self, x: np.ndarray) -> np.ndarray:
         return self.adjacency @ x
 
-    def subgraph(self, nodes: np.ndarray) -> SparseGraph:
-        return SparseGraph(self.adjacency[nodes][:, nodes])
+    def subgraph(self, nodes: np.ndarray) -> SparseGraph | DenseGraph:
+        """In time for these nodes' edges alone, whereas scipy's indexing goes over all nodes."""
+        starts, size = self.adjacency.indptr[nodes], len(nodes)
+        counts = self.adjacency.indptr[nodes + 1] - starts
+        sources = np.repeat(np.arange(size), counts)
+        edges = np.arange(len(sources)) + (starts + counts - counts.cumsum())[sources]
+        ends, order = self.adjacency.indices[edges], np.argsort(nodes)
+        targets = order[np.searchsorted(nodes[order], ends).clip(max=size - 1)]
+        inside = nodes[targets] == ends
+        places, weights = (sources[inside], targets[inside]), self.adjacency.data[edges[inside]]
+        if size > _MOST_DENSE:
+            return SparseGraph(sparse.csr_array((weights, places), shape=(size, size)))
+        dense = np.zeros((size, size))
+        np.add.at(dense, places, weights)
+        return DenseGraph(dense)
+
+
+class DenseGraph:
+    def __init__(self, adjacency: np.ndarray) -> None:
+        self.adjacency, self.degrees = adjacency, adjacency.sum(axis=1)
+
+    def dot(self, x: np.ndarray) -> np.ndarray:
+        return self.adjacency @ x
+
+    def subgraph(self, nodes: np.ndarray) -> DenseGraph:
+        return DenseGraph(self.adjacency[nodes][:, nodes])
 
 
 class CorrelationGraph:
@@ -70,11 +96,27 @@ class CorrelationGraph:
         return CorrelationGraph(self.rows[nodes])
 
 
+def correlation_eigenvector(rows: np.ndarray) -> np.ndarray:
+    """The leading eigenvector of the modularity matrix of all of `CorrelationGraph(rows)`.
+
+    With Z = [1, X] and g = Z'1, that matrix is Z (I - g g' / g'g) Z' / 2, so it takes no more
+    than an eigenvector among the columns.
+    """
+    products = np.empty((rows.shape[1] + 1,) * 2)
+    products[0, 0], products[1:, 1:] = len(rows), rows.T @ rows
+    products[0, 1:] = products[1:, 0] = np.ones(len(rows), rows.dtype) @ rows
+    totals = products[0] / np.linalg.norm(products[0])
+    null = np.eye(len(totals)) - np.outer(totals, totals)
+    weights = null @ np.linalg.eigh(null @ products @ null)[1][:, -1]
+    return rows @ weights[1:].astype(rows.dtype) + weights[0]
+
+
 class ModularityMatrix:
     """Newman's B(g) for one group of a graph's nodes (all of them by default)."""
 
-    def __init__(self, graph: Graph, group: np.ndarray | None = None) -> None:
-        self.two_m = float(graph.degrees.sum())
+    def __init__(self, graph: Graph, group: np.ndarray | None = None, two_m: float = 0) -> None:
+        """Giving `two_m`, the sum of all degrees, saves a small group the sum over the graph."""
+        self.two_m = two_m or float(graph.degrees.sum())
         self.graph = graph if group is None else graph.subgraph(group)
         self.degrees = graph.degrees if group is None else graph.degrees[group]
         self.size = len(self.degrees)

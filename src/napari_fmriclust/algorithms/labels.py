@@ -19,9 +19,13 @@ def number_by_size(labels: np.ndarray) -> np.ndarray:
 def number_by_appearance(labels: np.ndarray) -> np.ndarray:
     """Renumber in order of first appearance, leaving -1."""
     clustered = labels >= 0
-    _, first, inverse = np.unique(labels[clustered], return_index=True, return_inverse=True)
+    values = labels[clustered]
+    if values.dtype.kind != "i" or values.max(initial=0) > len(labels):
+        values = np.unique(values, return_inverse=True)[1]
+    first = np.full(int(values.max(initial=0)) + 1, len(values))
+    np.minimum.at(first, values, np.arange(len(values)))
     renumbered = np.full(len(labels), -1, np.int32)
-    renumbered[clustered] = np.argsort(np.argsort(first))[inverse]
+    renumbered[clustered] = np.argsort(np.argsort(first))[values]
     return renumbered
 
 

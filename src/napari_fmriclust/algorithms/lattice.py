@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from .compiling import compiled
 from .labels import number_by_appearance
 
 
@@ -22,7 +22,7 @@ def connected_pieces(labels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return number_by_appearance(_flood(labels.astype(np.int32), neighbours))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _flood(labels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     pieces = np.full(len(labels), -1, np.int32)
     stack = np.empty(len(labels), np.int32)
@@ -41,7 +41,7 @@ def _flood(labels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return pieces
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def can_leave(item: int, labels: np.ndarray, neighbours: np.ndarray) -> bool:
     """Whether the item's neighbours in its cluster stay joined, among themselves, without it.
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from ..progress import Progress, silent
-from .labels import Split, cluster_means, membership
+from .compiling import compiled
+from .labels import Split, membership
+from .sums import weighted_means
 
 
 def merge_order(
@@ -66,24 +67,26 @@ def contract(adjacency: sparse.csr_array, labels: np.ndarray) -> sparse.csr_arra
 
 
 def merge_touching(
-    rows: np.ndarray,
+    means: np.ndarray,
     labels: np.ndarray,
-    adjacency: sparse.csr_array,
+    neighbours: np.ndarray,
     n_regions: int,
     min_size: int = 1,
     progress: Progress = silent,
 ) -> np.ndarray:
     """Merge regions that touch until at most `n_regions` remain, none under `min_size`.
 
-    Each round merges many of the cheapest pairs, and ever fewer as the goal nears.
+    The regions have these `labels` and `means`. Each round merges many of the cheapest pairs,
+    and ever fewer as the goal nears.
     """
-    means, sizes = cluster_means(rows, labels)
-    if len(means) < len(labels) or (labels != np.arange(len(labels))).any():
-        adjacency = contract(adjacency, labels)
-    start = len(means)
+    sizes, start = np.bincount(labels).astype(np.float32), len(means)
+    links = np.arange(len(labels) + 1) * neighbours.shape[1], neighbours.ravel()
+    if start < len(labels) or (labels != np.arange(start)).any():
+        links = _links_among(*links, labels.astype(np.int32), start)
+    merged = np.arange(start, dtype=np.int32)
     while len(means) > n_regions or sizes.min() < min_size:
         progress("Merging regions", 1 - len(means) / start)
-        partners, costs = _cheapest_partners(means, sizes, adjacency.indptr, adjacency.indices)
+        partners, costs = _cheapest_partners(means, sizes, *links)
         proposers = np.flatnonzero((partners >= 0) & (sizes < min_size))
         quota = len(proposers)
         if len(means) - quota > n_regions:
@@ -93,14 +96,35 @@ def merge_touching(
             break
         proposers = proposers[np.argsort(costs[proposers], kind="stable")[:quota]]
         step = _pair_up(proposers, partners)
-        sums = membership(step) @ (means * sizes.astype(np.float32)[:, None])
-        sizes = np.bincount(step, sizes).astype(np.int64)
-        means = sums / sizes.astype(np.float32)[:, None]
-        adjacency, labels = contract(adjacency, step), step[labels]
-    return labels
+        means, sizes = weighted_means(means, step, sizes)
+        links, merged = _links_among(*links, step, len(means)), step[merged]
+    return merged[labels]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled()
+def _links_among(
+    starts: np.ndarray, others: np.ndarray, labels: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `count` clusters touch. Item i touches others[starts[i] : starts[i + 1]], but -1."""
+    first, following = np.full(count, -1, np.int32), np.empty(len(labels), np.int32)
+    for item in range(len(labels)):
+        following[item], first[labels[item]] = first[labels[item]], item
+    new_starts, new_others = np.zeros(count + 1, np.int64), np.empty(len(others), np.int32)
+    listed_for, filled = np.full(count, -1, np.int32), 0
+    for label in range(count):
+        item, listed_for[label] = first[label], label
+        while item >= 0:
+            for edge in range(starts[item], starts[item + 1]):
+                if others[edge] >= 0 and listed_for[labels[others[edge]]] != label:
+                    new_others[filled] = labels[others[edge]]
+                    listed_for[new_others[filled]] = label
+                    filled += 1
+            item = following[item]
+        new_starts[label + 1] = filled
+    return new_starts, new_others[:filled]
+
+
+@compiled(fastmath=True)
 def _cheapest_partners(
     means: np.ndarray, sizes: np.ndarray, starts: np.ndarray, others: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -123,17 +147,19 @@ def _cheapest_partners(
     return partners, costs
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _pair_up(proposers: np.ndarray, partners: np.ndarray) -> np.ndarray:
     """Each region's new label, once proposals are granted in order to regions still free."""
-    labels = np.full(len(partners), -1, np.int32)
-    count = 0
+    mates = np.full(len(partners), -1, np.int32)
     for region in proposers:
-        if labels[region] < 0 and labels[partners[region]] < 0:
-            labels[region] = labels[partners[region]] = count
-            count += 1
+        if mates[region] < 0 and mates[partners[region]] < 0:
+            mates[region], mates[partners[region]] = partners[region], region
+    # Numbered in their old order, regions that touch stay close in memory.
+    labels, count = np.empty(len(partners), np.int32), 0
     for region in range(len(labels)):
-        if labels[region] < 0:
+        if 0 <= mates[region] < region:
+            labels[region] = labels[mates[region]]
+        else:
             labels[region] = count
             count += 1
     return labels

@@ -19,6 +19,7 @@ _MIN_GAIN = 1e-10
 # A Kernighan-Lin pass is quadratic, so in a large group it covers the least settled nodes.
 _TUNED_NODES = 512
 _MAX_PASSES = 50
+_MOST_DENSE = 32
 # From scipy 1.17 on, ARPACK restarts from fresh entropy unless it is given a seed.
 _SEEDED = {"rng": 0} if "rng" in signature(eigsh).parameters else {}
 
@@ -42,38 +43,57 @@ def modularity_partition(adjacency: Any, refine: bool = True) -> np.ndarray:
     ----------
     Newman (2006), Modularity and community structure in networks, PNAS 103:8577.
     """
-    return number_by_size(split_recursively(SparseGraph.checked(adjacency), refine)[0])
+    from scipy.sparse.csgraph import connected_components
+
+    graph = SparseGraph.checked(adjacency)
+    # Parting what no edge joins never lowers Q, and eigenvectors would do it a few at a time.
+    parts = connected_components(graph.adjacency > 0, directed=False)[1]
+    return number_by_size(split_recursively(graph, refine, start=parts)[0])
 
 
 def split_recursively(
     graph: Graph,
     refine: bool = True,
-    worth_splitting: Callable[[np.ndarray], bool] = lambda group: True,
+    worth_splitting: Callable[[np.ndarray, np.ndarray], bool] = lambda group, side: True,
     progress: Progress = silent,
+    start: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[Split]]:
-    """Newman's recursion, best split first. Gives the labels and the tree of splits."""
+    """Newman's recursion, best split first. Gives the labels and the tree of splits.
+
+    It begins with the groups of `start`, or else with one.
+    """
+    size, two_m = len(graph.degrees), float(graph.degrees.sum())
 
     def propose(group: np.ndarray) -> tuple[float, np.ndarray] | None:
-        matrix = ModularityMatrix(graph, group)
+        matrix = ModularityMatrix(graph, group, two_m)
+        if matrix.size <= _MOST_DENSE and _is_indivisible(matrix):
+            return None
         signs = bisect(matrix, progress)
         if refine:
             signs = fine_tune(matrix, signs, progress)
         gain = matrix.gain(signs)
-        if gain <= _MIN_GAIN or abs(signs.sum()) == len(signs) or not worth_splitting(group):
+        if gain <= _MIN_GAIN or abs(signs.sum()) == len(signs):
             return None
-        return gain, signs < 0
+        return (gain, signs < 0) if worth_splitting(group, signs < 0) else None
 
-    return split_best_first(len(graph.degrees), propose, len(graph.degrees), progress)
+    start = np.zeros(size, np.int32) if start is None else start
+    return split_best_first(start, propose, size, progress)
+
+
+def _is_indivisible(matrix: ModularityMatrix) -> bool:
+    """With no positive eigenvalue, no split can raise Q."""
+    largest = np.linalg.eigvalsh(matrix.block(np.arange(matrix.size)))[-1]
+    return bool(largest * matrix.size <= 2 * matrix.two_m * _MIN_GAIN)
 
 
 def split_best_first(
-    size: int,
+    start: np.ndarray,
     propose: Callable[[np.ndarray], tuple[float, np.ndarray] | None],
     max_groups: int,
     progress: Progress = silent,
 ) -> tuple[np.ndarray, list[Split]]:
-    """Divide `size` items; `propose` gives a group's gain and one side of it, or None."""
-    labels = np.zeros(size, np.int32)
+    """Divide the groups of `start`; `propose` gives a group's gain and one side, or None."""
+    labels, sizes = start.astype(np.int32), np.bincount(start)
     splits: list[Split] = []
     queue: list[tuple[float, int, np.ndarray, np.ndarray]] = []
 
@@ -82,16 +102,19 @@ def split_best_first(
             gain, side = proposal
             heapq.heappush(queue, (-gain, label, group[side], group[~side]))
 
-    consider(0, np.arange(size))
-    while queue and len(splits) + 1 < max_groups:
+    groups = np.split(np.argsort(start, kind="stable"), sizes.cumsum()[:-1])
+    for label, group in enumerate(groups):
+        consider(label, group)
+    while queue and len(splits) + len(sizes) < max_groups:
         progress("Splitting", len(splits) / max_groups)
         _, parent, first, second = heapq.heappop(queue)
         larger, smaller = sorted((first, second), key=lambda side: (-len(side), side[0]))
-        child = len(splits) + 1
+        child = len(splits) + len(sizes)
         labels[smaller] = child
         splits.append((parent, child))
-        consider(parent, larger)
-        consider(child, smaller)
+        if child + 1 < max_groups:
+            consider(parent, larger)
+            consider(child, smaller)
     return labels, splits
 
 
@@ -105,7 +128,7 @@ def leading_eigenvector(matrix: ModularityMatrix, progress: Progress = silent) -
         progress("Splitting", 0)
         return matrix.dot(x)
 
-    if matrix.size <= 32:
+    if matrix.size <= _MOST_DENSE:
         return np.linalg.eigh(matrix.block(np.arange(matrix.size)))[1][:, -1]
     start = np.random.default_rng(0).standard_normal(matrix.size)
     operator = LinearOperator((matrix.size,) * 2, matvec=product, dtype=np.float64)

@@ -18,6 +18,8 @@ class Voxels:
     sharp: np.ndarray  # voxels x components, unsmoothed
     smooth: np.ndarray  # the same after smoothing, with rows of at most unit length
     neighbours: np.ndarray  # see `lattice`
+    valence: np.ndarray  # how many neighbours each could have
+    gains: np.ndarray | None = None  # the length of each smoothed row, where they were made 1
 
     def __len__(self) -> int:
         return len(self.sharp)

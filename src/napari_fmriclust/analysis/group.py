@@ -167,7 +167,7 @@ def _connecting(
     random, rows = np.random.default_rng(settings.seed), np.zeros((len(labelings), 32), np.float32)
     for labels, weight in zip(labelings.T, weights, strict=True):
         rows += weight**0.5 * random.standard_normal((labels.max() + 2, 32), np.float32)[labels]
-    voxels = Voxels(rows, rows, domain.neighbours)
+    voxels = Voxels(rows, rows, domain.neighbours, domain.valence)
 
     def constrain(start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = int(start.max()) + 1

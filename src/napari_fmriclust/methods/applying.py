@@ -8,6 +8,7 @@ import numpy as np
 
 from ..algorithms.labels import number_by_size
 from ..errors import InputError
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..settings import Settings
 from ..signals.components import count_distinct
@@ -16,6 +17,7 @@ from .base import Clustering, Method
 from .features import on_large_islands
 
 
+@one_blas_thread()
 def apply_method(
     method: Method, series: Series, settings: Settings, progress: Progress = silent
 ) -> Clustering:

@@ -10,9 +10,13 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ..algorithms.labels import Split
+    from ..algorithms.voxels import Voxels
     from ..progress import Progress
     from ..settings import Settings
     from ..signals.series import Series
+
+    # From the voxels of a resample, and a seed, to labels.
+    Clusterer = Callable[[Voxels, int, Progress], np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from ..progress import Progress, as_step
+from ..parallel import in_parallel
+from ..progress import Progress
 from ..settings import MapKind, Options, Settings, option
 from . import dmon, modularity
 from .base import Clustering, Method
@@ -56,7 +57,7 @@ def as_clustering(
     description = (
         f"{opening} were combined by a greedy search for the map with the highest weighted average "
         f"normalised mutual information with them (ANMI; Strehl and Ghosh, 2002), which {ending} "
-        f"after {found.sweeps} sweep{'s' * (found.sweeps > 1)} at {found.anmi:.3f}."
+        f"after {found.sweeps} {'sweeps' if found.sweeps > 1 else 'sweep'} at {found.anmi:.3f}."
     )
     return Clustering(
         found.labels,
@@ -73,27 +74,31 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
 
     from ..algorithms.consensus import search_consensus
     from ..signals.components import block_bootstrap
-    from .features import voxels_of
+    from .features import resampled, voxels_of
 
+    whole = voxels_of(series, settings, progress)
     bases, sentences, references, figures = [], [], [], {}
     if settings.base_method != "dmon":
-        bases.append(modularity.fixed_count)
-        sentences.append(modularity.describe_fixed_count(settings))
+        bases.append(modularity.for_resamples(whole, settings, progress))
+        sentences.append(modularity.describe_fixed_count(settings, resampled=True))
         references.append(modularity.NEWMAN)
     if settings.trains_a_network:
         figures["device"] = dmon.device_of(settings, progress)
-        bases.append(dmon.train)  # type: ignore[arg-type]
+        bases.append(dmon.clusterer(whole, settings, progress))
         sentences.append(dmon.describe_training(settings))
         references.append(dmon.TSITSULIN)
 
     count, random = settings.n_resamples, np.random.default_rng(settings.seed)
+    draws = [(block_bootstrap(series, random), int(random.integers(2**31))) for _ in range(count)]
     maps = np.empty((series.n_voxels, count), np.int16)
-    for index in range(count):
-        step = as_step(progress, "Clustering resamples", index, count)
-        voxels = voxels_of(series, settings, step, block_bootstrap(series, random))
-        maps[:, index] = bases[index % len(bases)](
-            voxels, settings, int(random.integers(2**31)), step
-        )
+
+    def cluster(index: int, step: Progress) -> None:
+        repeats, seed = draws[index]
+        voxels = resampled(series, settings, repeats, step)
+        maps[:, index] = bases[index % len(bases)](voxels, seed, step)
+
+    # Each resample at work holds its own components.
+    in_parallel(cluster, range(count), progress, "Clustering resamples", most_threads=4)
     found = search_consensus(
         maps,
         max_iter=settings.max_iter,

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
     from ..algorithms.voxels import Voxels
     from ..signals.series import Series
+    from .base import Clusterer
 
 TSITSULIN = (
     "Tsitsulin A, Palowitch J, Perozzi B, Müller E (2023). Graph clustering with graph neural "
     "networks. JMLR 24(127):1-21."
 )
+_MOST_HEADS, _HEADS_UNITS = 24, 170
 
 
 class Network(Options):
@@ -39,10 +41,16 @@ class Network(Options):
         ge=0,
     )
     steps: int = option(
-        300, "Training steps", "Mini-batches of 2,048 to train on.", ge=2, le=100_000
+        300,
+        "Training steps",
+        "Mini-batches to train on; fewer with many clusters.",
+        ge=2,
+        le=100_000,
     )
     border_passes: bool = option(
-        True, "Border passes", "After training, settle the borders on the unsmoothed series."
+        True,
+        "Border passes",
+        "After training, move single voxels, at last on the unsmoothed series.",
     )
     device: Literal["auto", "cpu", "cuda", "mps"] = option(
         "auto", "Device", "Where torch trains. auto takes a GPU if there is one."
@@ -61,13 +69,31 @@ class DMoNSettings(Network, Settings):
         return True
 
 
-def train(voxels: Voxels, settings: DMoNSettings, seed: int, progress: Progress) -> np.ndarray:
+def clusterer(
+    whole: Voxels, settings: DMoNSettings, progress: Progress, heads: int = 1
+) -> Clusterer:
+    """For parcels, the network assigns the small regions of the whole run."""
+    from ..algorithms.contiguity import supervoxels
+
+    count = max(8 * settings.n_clusters, len(whole) // 100)
+    regions = supervoxels(whole, count, progress) if settings.contiguous else None
+    return lambda voxels, seed, step: _train(voxels, regions, settings, seed, heads, step)
+
+
+def _train(
+    voxels: Voxels,
+    regions: np.ndarray | None,
+    settings: DMoNSettings,
+    seed: int,
+    heads: int,
+    progress: Progress,
+) -> np.ndarray:
     import numpy as np
 
-    from ..algorithms.contiguity import make_contiguous, settle_parcels, supervoxels
+    from ..algorithms.contiguity import make_contiguous, settle_parcels
     from ..algorithms.dmon import LossWeights, choose_device
     from ..algorithms.dmon_implicit import Training, train_assignment
-    from ..algorithms.fixed_count import settle_networks
+    from ..algorithms.fixed_count import refined
     from ..algorithms.labels import cluster_means, number_by_appearance
     from ..algorithms.merging import contract
     from .features import rescale
@@ -79,33 +105,45 @@ def train(voxels: Voxels, settings: DMoNSettings, seed: int, progress: Progress)
         settings.steps,
         choose_device(settings.device),
         seed,
+        heads,
     )
-    if not settings.contiguous:
+    if regions is None:
         labels = train_assignment(
             voxels.smooth, np.ones(len(voxels)), voxels.adjacency, count, training, progress
         )
         labels = number_by_appearance(labels)
-        return settle_networks(voxels, labels, progress) if settings.border_passes else labels
-    regions = supervoxels(voxels, max(8 * count, len(voxels) // 100), progress)
-    means, sizes = cluster_means(voxels.sharp, regions)
-    rows, touching = rescale(means, settings.standardize), contract(voxels.adjacency, regions)
+        return refined(voxels, labels, progress) if settings.border_passes else labels
+    rows, sizes = cluster_means(voxels.sharp, regions)
+    rescale(rows, settings.standardize)
+    touching = contract(voxels.adjacency, regions)
     labels = train_assignment(rows, sizes, touching, count, training, progress)[regions]
     parcels = make_contiguous(voxels, labels, count, progress)
     return settle_parcels(voxels, parcels, count, progress) if settings.border_passes else parcels
 
 
-def describe_training(settings: DMoNSettings) -> str:
+def heads_for(settings: Settings) -> int:
+    """Networks of a real run have many optima, and one head in several finds the best."""
+    return (
+        1 if settings.contiguous else max(1, min(_MOST_HEADS, _HEADS_UNITS // settings.n_clusters))
+    )
+
+
+def describe_training(settings: DMoNSettings, heads: int = 1) -> str:
     spectral, orthogonality, cluster = settings.weights
     loss = "the size-normalised" if settings.loss == "normalized" else "the paper's"
     items = "small regions of alike voxels" if settings.contiguous else "voxels"
     sentences = [
         f"A DMoN network (Tsitsulin et al., 2023) was trained to assign "
-        f"{items} to {settings.n_clusters} clusters, for the equivalent of {settings.steps} steps "
-        f"of up to 2,048, on {loss} modularity loss (weight "
+        f"{items} to {settings.n_clusters} clusters, for at most {settings.steps} steps, "
+        f"on {loss} modularity loss (weight "
         f"{spectral:g}; orthogonality {orthogonality:g}; cluster {cluster:g}).",
-        *[BORDERS] * settings.border_passes,
-        *[PIECES] * settings.contiguous,
     ]
+    if heads > 1:
+        sentences.append(f"Of its {heads} output heads, that with the lowest loss was kept.")
+    if settings.border_passes:
+        sentences.append(BORDERS)
+    if settings.contiguous:
+        sentences.append(PIECES)
     return " ".join(sentences)
 
 
@@ -122,9 +160,12 @@ def device_of(settings: Network, progress: Progress) -> str:
 def run(series: Series, settings: DMoNSettings, progress: Progress) -> Clustering:
     from .features import voxels_of
 
+    voxels = voxels_of(series, settings, progress)
     device = device_of(settings, progress)
-    labels = train(voxels_of(series, settings, progress), settings, settings.seed, progress)
-    description = f"{GRAPH} {describe_training(settings)}"
+    labels = clusterer(voxels, settings, progress, heads_for(settings))(
+        voxels, settings.seed, progress
+    )
+    description = f"{GRAPH} {describe_training(settings, heads_for(settings))}"
     return Clustering(labels, description, [TSITSULIN], {"device": device})
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field, replace
+from threading import Lock
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,14 +11,31 @@ import numpy as np
 from ..algorithms.lattice import connected_pieces
 from ..algorithms.voxels import Voxels
 from ..errors import InputError
+from ..parallel import in_parallel
 from ..progress import Progress, silent
 from ..settings import Settings
-from ..signals.components import project
+from ..signals.components import mixing, project, weighted_components
 from ..signals.series import Series
 from ..signals.smoothing import smoothing_for
 
-# For as long as a series lives, its latest components and the settings that made them.
-_LATEST: WeakKeyDictionary[Series, tuple[tuple[int, float, bool], Voxels]] = WeakKeyDictionary()
+_CHANNELS = 8
+
+
+@dataclass(frozen=True)
+class _Features:
+    key: tuple[int, float, bool]  # the settings that made them
+    voxels: Voxels
+    courses: np.ndarray | None  # none for connectivity profiles, which are not linear in frames
+
+
+@dataclass
+class _Latest:
+    lock: Lock = field(default_factory=Lock)
+    features: _Features | None = None
+
+
+# For as long as a series lives, its latest features.
+_LATEST: WeakKeyDictionary[Series, _Latest] = WeakKeyDictionary()
 
 
 def component_count(series: Series, settings: Settings) -> int:
@@ -24,34 +43,75 @@ def component_count(series: Series, settings: Settings) -> int:
     return min(128 if many else 64, len(series.compared))
 
 
-def voxels_of(
-    series: Series,
-    settings: Settings,
-    progress: Progress = silent,
-    repeats: np.ndarray | None = None,
+def voxels_of(series: Series, settings: Settings, progress: Progress = silent) -> Voxels:
+    """The series' weighted components, or those of its connectivity profiles."""
+    return _features(series, settings, progress).voxels
+
+
+def resampled(
+    series: Series, settings: Settings, repeats: np.ndarray, progress: Progress = silent
 ) -> Voxels:
-    """The series' components, or those of the resample that holds each frame `repeats` times."""
-    count, fwhm = component_count(series, settings), smoothing_for(series.geometry, settings)
-    key = count, fwhm, settings.standardize
-    last_key, last = _LATEST.get(series, (None, None))
-    if repeats is None and last is not None and key == last_key:
-        return last
-    sharp = project(series, count, repeats, progress)
+    """The same for the resample that holds each frame `repeats` times.
+
+    Resampling and smoothing are both linear, so all resamples share the run's components.
+    """
+    features = _features(series, settings, progress)
+    if features.courses is None:
+        return unweighted(series, settings, repeats, progress)
+    whole, mix = features.voxels, mixing(features.courses, repeats)
+    if settings.contiguous:
+        # From the run's small regions on, parcels need only the unsmoothed rows.
+        return replace(whole, sharp=whole.sharp @ mix)
+    smooth = whole.smooth @ mix
+    rescale(smooth, settings.standardize)
+    return replace(whole, sharp=whole.sharp @ mix, smooth=smooth)
+
+
+def unweighted(
+    series: Series, settings: Settings, repeats: np.ndarray | None, progress: Progress = silent
+) -> Voxels:
+    """The plain components of a resample, which owe nothing to the frames that it lacks."""
+    rows = project(series, component_count(series, settings), repeats, progress)
+    return _smoothed(series, rows, settings, progress)
+
+
+def _features(series: Series, settings: Settings, progress: Progress) -> _Features:
+    count = component_count(series, settings)
+    key = count, smoothing_for(series.geometry, settings), settings.standardize
+    latest = _LATEST.setdefault(series, _Latest())
+    with latest.lock:
+        if latest.features is None or latest.features.key != key:
+            latest.features = None
+            if series.targets is None:
+                rows, courses = weighted_components(series, count, progress)
+                voxels = _smoothed(series, rows, settings, progress)
+                latest.features = _Features(key, voxels, courses)
+            else:
+                latest.features = _Features(key, unweighted(series, settings, None, progress), None)
+        return latest.features
+
+
+def _smoothed(series: Series, sharp: np.ndarray, settings: Settings, progress: Progress) -> Voxels:
     if not settings.standardize:
         amplitudes = series.amplitudes.mean(axis=0)
         sharp *= (amplitudes / amplitudes.max()).astype(np.float32)[:, None]
-    smoothed = series.domain.smooth(sharp, fwhm, progress)
-    voxels = Voxels(sharp, rescale(smoothed, settings.standardize), series.domain.neighbours)
-    if repeats is None:
-        _LATEST[series] = key, voxels
-    return voxels
+    smooth, fwhm = np.empty_like(sharp), smoothing_for(series.geometry, settings)
+
+    def blur(start: int, step: Progress) -> None:
+        channels = slice(start, start + _CHANNELS)
+        smooth[:, channels] = series.domain.smooth(sharp[:, channels], fwhm, step)
+
+    in_parallel(blur, range(0, sharp.shape[1], _CHANNELS), progress, "Smoothing", most_threads=4)
+    lengths = rescale(smooth, settings.standardize)
+    gains = lengths if settings.standardize else None
+    return Voxels(sharp, smooth, series.domain.neighbours, series.domain.valence, gains)
 
 
 def rescale(rows: np.ndarray, each: bool) -> np.ndarray:
-    """Bring each row, or else the longest, to unit length, in place."""
+    """Bring each row, or else the longest, to unit length, in place. Gives their old lengths."""
     lengths = np.maximum(np.sqrt(np.einsum("vc,vc->v", rows, rows)), 1e-12)
     rows /= lengths[:, None] if each else lengths.max()
-    return rows
+    return lengths
 
 
 def on_large_islands(neighbours: np.ndarray, min_island: int, n_parcels: int) -> np.ndarray:

@@ -15,15 +15,20 @@ if TYPE_CHECKING:
 
     from ..algorithms.voxels import Voxels
     from ..signals.series import Series
+    from .base import Clusterer
 
 NEWMAN = "Newman MEJ (2006). Modularity and community structure in networks. PNAS 103:8577-8582."
 GRAPH = (
-    "Voxels were joined by weights (1 + r) / 2, for correlations r, in a graph whose null model "
-    "discounts the global signal."
+    "Voxels were joined by weights (1 + r) / 2, for correlations r of their leading components, "
+    "in a graph whose null model discounts the global signal."
 )
 BORDERS = (
     "Single voxels were then moved, on the unsmoothed series, under size-normalised modularity "
-    "(on this graph, the k-means objective) with a bonus for agreeing with their 26 neighbours."
+    "(on this graph, the k-means objective) with a bonus for agreeing with their neighbours."
+)
+CENTRAL = (
+    "Unless that map fitted clearly better, it gave way to the one that agreed best with other "
+    "local optima, from random starts. "
 )
 PIECES = "Disconnected pieces were merged into touching parcels by Ward's criterion."
 
@@ -44,25 +49,40 @@ class ModularitySettings(Settings):
         return value
 
 
-def fixed_count(voxels: Voxels, settings: Settings, seed: int, progress: Progress) -> np.ndarray:
-    from ..algorithms.fixed_count import networks, parcels
+def fixed_count(voxels: Voxels, settings: Settings, progress: Progress) -> np.ndarray:
+    from ..algorithms.fixed_count import networks, parcels, small_regions
 
+    count = settings.n_clusters
     if settings.contiguous:
-        return parcels(voxels, settings.n_clusters, progress)
-    return networks(voxels, settings.n_clusters, seed, progress)
+        return parcels(voxels, small_regions(voxels, count, progress), count, progress)
+    return networks(voxels, count, settings.seed, progress)
 
 
-def describe_fixed_count(settings: Settings) -> str:
+def for_resamples(whole: Voxels, settings: Settings, progress: Progress) -> Clusterer:
+    """Parcels start from the small regions of the whole run, which take the longest to find."""
+    from ..algorithms.fixed_count import networks, parcels, small_regions
+
+    count = settings.n_clusters
+    if not settings.contiguous:
+        return lambda voxels, seed, step: networks(voxels, count, seed, step, central=False)
+    regions = small_regions(whole, count, progress)
+    return lambda voxels, _seed, step: parcels(voxels, regions, count, step)
+
+
+def describe_fixed_count(settings: Settings, *, resampled: bool = False) -> str:
     if settings.contiguous:
         return (
             f"Touching voxels were merged into {settings.n_clusters} connected parcels, each time "
             "where size-normalised modularity fell least, which is Ward's criterion. "
             f"{BORDERS} {PIECES}"
         )
+    from ..algorithms.optima import MOST_CLUSTERS
+
+    central = "" if resampled or settings.n_clusters > MOST_CLUSTERS else CENTRAL
     return (
         "Groups were split by the leading eigenvector of their modularity matrix (Newman, 2006), "
         f"with the null model fitted afresh in each, up to {2 * settings.n_clusters} groups, "
-        f"which were merged back to {settings.n_clusters}. {BORDERS}"
+        f"which were merged back to {settings.n_clusters}. {central}{BORDERS}"
     )
 
 
@@ -71,7 +91,7 @@ def run(series: Series, settings: ModularitySettings, progress: Progress) -> Clu
 
     voxels = voxels_of(series, settings, progress)
     if settings.n_clusters != "auto":
-        labels = fixed_count(voxels, settings, settings.seed, progress)
+        labels = fixed_count(voxels, settings, progress)
         path = "merging of touching regions" if settings.contiguous else "split, merge and move"
         description = f"{GRAPH} {describe_fixed_count(settings)}"
         return Clustering(labels, description, [NEWMAN], {"path": path})

@@ -18,12 +18,14 @@ from ..progress import Progress
 from ..settings import Settings
 from ..signals.noise import NoiseModel
 from ..signals.series import Series
-from .features import voxels_of
+from .features import unweighted
 
 _FALSE_SPLITS = 0.001
 # Real noise is smoother in some places than in others, which the model does not know.
 _MARGIN = 1.3
 _PROMINENCE = 2.25
+# The tests speak for the group, not for a few outlying items that fine-tuning has set apart.
+_SMALLEST, _SMALLEST_SHARE = 20, 0.02
 
 
 class NoiseTest:
@@ -32,17 +34,20 @@ class NoiseTest:
         self.noise = NoiseModel(series, progress)
         early = np.arange(len(series.values)) < len(series.values) // 2
         self.halves = [
-            (voxels_of(series, settings, progress, frames).smooth, ~frames)
+            (unweighted(series, settings, frames, progress).smooth, ~frames)
             for frames in (early, ~early)
         ]
-        self.rows = voxels_of(series, settings, progress).smooth
-        courses = series.values @ voxels_of(series, settings, progress).sharp
+        whole = unweighted(series, settings, None, progress)
+        self.rows, courses = whole.smooth, series.values @ whole.sharp
         courses /= np.maximum(np.linalg.norm(courses, axis=0), 1e-12)
         self.spectra = dct(courses, axis=0, norm="ortho")
         freedom = self.noise.independent_frames / 2
         self.threshold = _MARGIN * chdtri(freedom, _FALSE_SPLITS) / freedom
 
-    def divides(self, group: np.ndarray) -> bool:
+    def divides(self, group: np.ndarray, side: np.ndarray) -> bool:
+        """Whether the group has structure, and this split of it is more than a crumb."""
+        if min(side.sum(), (~side).sum()) < max(_SMALLEST, _SMALLEST_SHARE * len(group)):
+            return False
         return self.prominence(group) > _PROMINENCE and self.excess(group) > self.threshold
 
     def prominence(self, group: np.ndarray) -> float:

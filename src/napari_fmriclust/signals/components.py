@@ -2,20 +2,77 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .series import Series
+from .weighting import DYNAMIC_RANGE, Weighting
 
-_SAMPLE = 20_000
+_SAMPLE, _SPECTRUM_SAMPLE = 20_000, 2000
+# The covariance of local differences takes this many items for each component.
+_ITEMS_PER_COMPONENT = 30
+_LOCAL_FWHM_IN_ITEMS = 1.5
 # Above this the frames x frames covariance costs more than iterating without it.
 _LONGEST_EXACT = 1000
+
+
+class Components(NamedTuple):
+    rows: np.ndarray  # items x components
+    courses: np.ndarray  # frames x components, orthonormal: which frames each column stands for
+
+
+def mixing(courses: np.ndarray, repeats: np.ndarray) -> np.ndarray:
+    """What turns components into those of a resample that holds each frame `repeats` times."""
+    strengths, axes = np.linalg.eigh(courses.T @ (repeats[:, None] * courses))
+    return (axes * np.sqrt(strengths.clip(0))).astype(np.float32)
+
+
+def weighted_components(series: Series, count: int, progress: Progress = silent) -> Components:
+    """The leading components once the frames are weighted, with rows of about unit length."""
+    progress("Finding components", 0)
+    sample = np.ascontiguousarray(series.values[:, :: max(1, series.n_voxels // _SAMPLE)])
+    few = sample[:, :: max(1, sample.shape[1] // _SPECTRUM_SAMPLE)]
+    weighting = Weighting.of(few, series.run_lengths)
+    courses = leading_directions(sample, min(count, len(sample)), progress, weighting)
+    del sample, few
+    basis = weighting.transposed(courses).astype(np.float32)
+    rows = np.empty((series.n_voxels, basis.shape[1]), np.float32)
+    in_parallel(
+        lambda block, _: np.matmul(series.values[:, block].T, basis, out=rows[block]),
+        series.blocks(),
+        progress,
+        "Finding components",
+    )
+    if not weighting.low_passed:
+        return Components(rows, courses)
+    if series.n_voxels >= _ITEMS_PER_COMPONENT * basis.shape[1]:
+        rows = rows @ _evening_out(rows, series, progress)
+    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+    return Components(rows, courses)
+
+
+def _evening_out(rows: np.ndarray, series: Series, progress: Progress) -> np.ndarray:
+    """The map that weights each direction by how widely it is shared in space.
+
+    A low-passed run has no white noise for its components to stand out from, and so few
+    independent frames that chance decides which are the strongest. So the differences between
+    near items take the place of noise, as in the minimum noise fraction transform.
+    """
+    domain = series.domain
+    local = rows - domain.smooth(rows, _LOCAL_FWHM_IN_ITEMS * domain.spacing, progress)
+    noise, axes = np.linalg.eigh((local.T @ local).astype(np.float64))
+    whitening = axes / np.sqrt(noise + DYNAMIC_RANGE * noise.max() + 1e-12) @ axes.T
+    shared, axes = np.linalg.eigh(whitening @ np.cov(rows.T) @ whitening)
+    return (whitening @ (axes * np.sqrt(shared.clip(0))) @ axes.T).astype(np.float32)
 
 
 def project(
     series: Series, count: int, repeats: np.ndarray | None = None, progress: Progress = silent
 ) -> np.ndarray:
-    """Each voxel's standardised series as `count` coordinates (voxels x components).
+    """Each item's standardised series, unweighted, or its profile, as `count` coordinates.
 
     `repeats` says how often a resample holds each frame, which saves making the resample.
     """
@@ -50,15 +107,28 @@ def _project_profiles(profiles: np.ndarray, count: int, progress: Progress) -> n
     return profiles.T @ directions.astype(np.float32)
 
 
-def leading_directions(sample: np.ndarray, count: int, progress: Progress = silent) -> np.ndarray:
-    """An orthonormal basis, frames x count, of most of a frames x voxels matrix."""
+def leading_directions(
+    sample: np.ndarray,
+    count: int,
+    progress: Progress = silent,
+    weighting: Weighting | None = None,
+) -> np.ndarray:
+    """An orthonormal basis, frames x count, of most of a frames x items matrix, once weighted."""
     if len(sample) <= _LONGEST_EXACT:
-        vectors = np.linalg.eigh((sample @ sample.T).astype(np.float64))[1][:, : -count - 1 : -1]
+        covariance = (sample @ sample.T).astype(np.float64)
+        if weighting:
+            covariance = weighting(weighting(covariance).T)
+        vectors = np.linalg.eigh(covariance)[1][:, : -count - 1 : -1]
         return vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
+    # scikit-learn's randomized_svd does the same, but would take the weighted copy of the sample,
+    # cannot be cancelled, and takes longer to import than this takes to run.
     vectors = np.random.default_rng(0).standard_normal((len(sample), count), np.float32)
-    for _ in range(8):
+    for _ in range(6):
         progress("Finding components", 0)
-        vectors = np.linalg.qr(sample @ (sample.T @ vectors))[0]
+        if weighting:
+            vectors = weighting.transposed(vectors)
+        vectors = sample @ (sample.T @ vectors)
+        vectors = np.linalg.qr(weighting(vectors) if weighting else vectors)[0]
     return vectors
 
 
