@@ -62,14 +62,26 @@ def _vertex_under(viewer: Viewer, point: np.ndarray, direction: np.ndarray) -> V
     for layer in reversed(viewer.layers):
         if not (layer.visible and (placement := surface_placement(layer))):
             continue
-        displayed = list(viewer.dims.displayed)
-        hit = layer.get_value(point, view_direction=direction, dims_displayed=displayed, world=True)
-        if hit is None or hit[1] is None:
-            continue
-        # napari names the triangle, of whose corners some may have been added along a border.
-        corners = layer.faces[hit[1]]
-        corners = corners[corners < len(placement.items)]
-        offsets = layer.vertices[corners] - layer.world_to_data(point)[-3:]
-        distances = np.linalg.norm(np.cross(offsets, direction[-3:]), axis=1)
-        return placement.vertex(int(corners[distances.argmin()]))
+        start = layer.world_to_data(point)[-3:]
+        ray = layer.world_to_data(point + direction)[-3:] - start
+        corners = _first_triangle(layer.vertices - start, layer.faces, ray)
+        # Some of its corners may have been added along a border.
+        if (corners := corners[corners < len(placement.items)]).size:
+            distances = np.linalg.norm(np.cross(layer.vertices[corners] - start, ray), axis=1)
+            return placement.vertex(int(corners[distances.argmin()]))
     return None
+
+
+def _first_triangle(points: np.ndarray, faces: np.ndarray, ray: np.ndarray) -> np.ndarray:
+    """The corners of the first that a line through the origin meets, or none.
+
+    napari's `get_value` tests every triangle in full, which takes 0.3 s on a 32k mesh.
+    """
+    flat = points @ np.linalg.svd(ray[None])[2][1:].T  # as seen along the ray
+    for coordinates in flat.T:
+        positive = (coordinates > 0)[faces]
+        faces = faces[(positive[:, 0] != positive[:, 1]) | (positive[:, 0] != positive[:, 2])]
+    here, following = flat[faces], flat[np.roll(faces, 1, axis=1)]
+    turns = here[..., 0] * following[..., 1] - here[..., 1] * following[..., 0]
+    hit = faces[(turns >= 0).all(axis=1) | (turns <= 0).all(axis=1)]
+    return hit[(points[hit] @ ray).sum(axis=1).argmin()] if len(hit) else np.zeros(0, int)

@@ -90,9 +90,11 @@ def _write(layer: Labels, placement: VolumePlacement, values: np.ndarray, undoab
     if (changed := np.nonzero(old != new))[0].size:
         # napari writes into the drawn slice too, and a hidden layer has none.
         with layer.events.visible.blocker():
-            visible, layer.visible = layer.visible, True
+            if hidden := not layer.visible:
+                layer.visible = True
             layer.data_setitem(changed, new[changed].astype(dtype), refresh=False)
-            layer.visible = visible
+            if hidden:
+                layer.visible = False
         layer.refresh()
 
 

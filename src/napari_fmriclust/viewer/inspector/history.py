@@ -48,7 +48,9 @@ def state_of(layer: Layer) -> tuple[object, ...]:
     state: list[object] = [origin and origin.parcellation]
     for part in layers_of(layer):
         if isinstance(part, Labels):
-            names = list(map(str, part.features.get("name", ())))
+            names = (
+                list(map(str, part.features["name"].tolist())) if "name" in part.features else []
+            )
             state += [id(part.data), _checksum(part), id(part.colormap), names]
     return tuple(state)
 
