@@ -134,6 +134,28 @@ def at_2_mm(window, case):
     window.press("another K in it", n_clusters=4)
     widget.mask.value = None
     window.press("the whole brain", n_clusters=7)
+    window.press("1,000 contiguous parcels", n_clusters=1000, contiguous=True)
+    editing_parcels(window, atlas)
+
+
+def editing_parcels(window, atlas):
+    window.dock("Cluster inspector")
+    inspector = window.widget
+    window.press("inspecting them", "Inspect")
+    window.measure("choosing two", lambda: inspector.pointer.choose([5, 6]))
+    window.press("Merge", "Merge")
+    window.press("Undo", "Undo")
+    window.press("Split", "Split")
+    window.press("giving the parts to the others", "Give it to the others")
+    inspector.atlas.other.box.value = atlas
+    window.press("naming them from an atlas", "Name clusters")
+    inspector.pointer.choose([7])
+    seed, layers = inspector.signal.overlay.seed, window.viewer.layers
+    window.measure(
+        "the first correlation map",
+        lambda: setattr(seed, "value", "the chosen cluster"),
+        lambda: "correlation" in layers and window.idle(),
+    )
 
 
 def on_the_cortex(window):

@@ -84,8 +84,9 @@ class AtlasTab(Panel):
 def _compare(subject: Subject, other: Parcellation, progress: Progress) -> Outcome:
     progress("Comparing", 0)
     found = compare(subject.parcellation, other, same_space=subject.chosen.same_space)
-    found.shares  # noqa: B018 (the table would compute them in the window's thread)
     message = f"{found}, over the {found.first.geometry.noun} that both label."
+    if outside := len(subject.measured.numbers) - len(found.shares):
+        message += f" Clusters wholly outside {other.title}: {outside}."
     return Outcome(replace(subject, comparison=found), message)
 
 

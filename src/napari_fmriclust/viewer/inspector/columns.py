@@ -25,8 +25,8 @@ def columns_of(subject: Subject) -> list[Column]:
     """What was asked for last stands next to the names, where it is seen without scrolling."""
     clusters, labels = subject.measured.clusters, subject.measured.numbers.tolist()
     columns = [
-        Column("#", 52 if max(labels) < 100 else 66, "Label and colour", labels),
-        Column("Name", 104, "Double-click to rename", [each.name for each in clusters]),
+        Column("#", 46 if max(labels) < 100 else 60, "Label and colour", labels),
+        Column("Name", 84, "Double-click to rename", [each.name for each in clusters]),
     ]
     if subject.comparison:
         columns += _matches(subject.comparison, labels)
@@ -64,7 +64,7 @@ def _measurements(subject: Subject) -> list[Column]:
     if measured.coverage_note:
         tooltip = f"The share of the cluster's {noun} that have a signal"
         columns.append(Column("Signal", 48, tooltip, measured.coverage.tolist()))
-    return [*columns, Column("Centre", 80, "x, y, z in mm", [each.centre for each in clusters])]
+    return [*columns, Column("Centre", 78, "x, y, z in mm", [each.centre for each in clusters])]
 
 
 def _matches(comparison: Comparison, labels: list[int]) -> list[Column]:

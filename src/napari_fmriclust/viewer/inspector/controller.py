@@ -10,6 +10,7 @@ from psygnal import Signal
 
 from ...errors import InputError
 from ...progress import Progress
+from ...settings import Cleaning
 from ..jobs import JobPanel
 from ..origin import origin_of
 from ..session import Session
@@ -144,7 +145,7 @@ class Controller:
     def _chosen_runs(self) -> object:
         origin, choices = self.layer and origin_of(self.layer), self.choices
         recorded = origin and origin.parcellation and origin.parcellation.record.runs
-        cleaning = None if recorded else choices.cleaning
+        cleaning = None if recorded else dict(Cleaning()) | choices.cleaning
         return choices.run, choices.joined, choices.confounds, choices.time_axis, cleaning
 
     def _start(self, work: Work, asked: bool) -> None:

@@ -40,7 +40,7 @@ _HISTORIES: WeakKeyDictionary[Layer, _History] = WeakKeyDictionary()
 
 
 def state_of(layer: Layer) -> tuple[object, ...]:
-    """Differs after any change to a map's labels, names or colours.
+    """Differs after any change to a map's labels, names, colours or place.
 
     napari has no event for undo, nor for writing into the array.
     """
@@ -51,7 +51,8 @@ def state_of(layer: Layer) -> tuple[object, ...]:
             names = (
                 list(map(str, part.features["name"].tolist())) if "name" in part.features else []
             )
-            state += [id(part.data), _checksum(part), id(part.colormap), names]
+            place = *part.scale, *part.translate, part.affine.affine_matrix.tobytes()
+            state += [place, id(part.data), _checksum(part), id(part.colormap), names]
     return tuple(state)
 
 

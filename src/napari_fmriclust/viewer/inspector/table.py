@@ -170,6 +170,11 @@ class ClusterTable(QTableView):
             return
         for index, column in enumerate(self.rows.columns):
             self.setColumnWidth(index, column.width)
+        scroll_bar = 16 if len(self.rows.clusters) > 9 else 0
+        spare = self.contentsRect().width() - scroll_bar - self._header.length()
+        longest = max((each.name for each in self.rows.clusters), key=len)
+        lacking = self.fontMetrics().horizontalAdvance(longest) + 10 - self.columnWidth(NAME)
+        self.setColumnWidth(NAME, self.columnWidth(NAME) + max(0, spare, min(lacking, 80)))
         titles = [column.title for column in self.rows.columns]
         sorted_by = titles.index(self._sorted_by) if self._sorted_by in titles else LABEL
         self.sortByColumn(sorted_by, self._header.sortIndicatorOrder())
