@@ -183,6 +183,7 @@ def test_a_cluster_that_follows_drift_is_marked(viewer, qtbot, drop):
     drop(image(data), "bold.nii")
     drop(image(TRUTH), "atlas.nii")
     user = User(viewer, qtbot)
+    user.widget.choosing.form.widgets["detrend"].value = False
     assert "artefact" in user.press("Inspect")
     assert user.column("Name") == ["cluster 1", "cluster 2", "⚠ cluster 3"]
     assert float(user.column("Motion")[2]) > 0.9 > 0.5 > float(user.column("Motion")[0])

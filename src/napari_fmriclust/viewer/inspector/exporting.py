@@ -115,9 +115,7 @@ class ExportTab(Panel):
             others = [*inputs.others, *opened]
             measured = replace(subject.measured, inputs=replace(inputs, others=others))
             check_export(measured, prefix, extras, anatomy=background, overwrite=overwrite)
-            if measured.settings.n_clusters > 1:
-                subject = subject.assessed(progress)
-            maps = None
+            subject, maps = subject.assessed(progress, if_possible=True), None
             if extras.connectivity_maps:
                 subject = subject.with_brain(progress)
                 assert subject.brain

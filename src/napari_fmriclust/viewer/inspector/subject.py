@@ -13,7 +13,7 @@ from ...analysis.comparison import Comparison
 from ...analysis.fingerprints import Fingerprints
 from ...analysis.halves import with_count
 from ...analysis.measuring import MeasuredMap
-from ...analysis.quality import Quality, assess
+from ...analysis.quality import Quality, assess, assess_if_possible
 from ...analysis.sweep import Sweep
 from ...pipeline.inspection import measure, read_brain
 from ...progress import Progress
@@ -73,12 +73,13 @@ class Subject:
         """Another map, on the same runs."""
         return examine(parcellation, placement, self.chosen, earlier=[self], progress=progress)
 
-    def assessed(self, progress: Progress) -> Subject:
+    def assessed(self, progress: Progress, *, if_possible: bool = False) -> Subject:
         """With the verdict, for which the halves of a DMoN map are clustered by DMoN."""
         if self.quality:
             return self
         load_libraries(progress, torch=self.parcellation.record.method == "dmon")
-        return replace(self, quality=assess(self.measured, progress))
+        judge = assess_if_possible if if_possible else assess
+        return replace(self, quality=judge(self.measured, progress))
 
     def with_brain(self, progress: Progress) -> Subject:
         """With the series of the whole brain."""
