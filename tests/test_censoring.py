@@ -60,8 +60,9 @@ def test_a_1d_file_of_something_else_censors_nothing(tmp_path):
     assert series.reports[0].censored == [] and "motion_format" in series.notes[0]
 
 
+@pytest.mark.parametrize("case", [str, str.upper])
 @pytest.mark.parametrize("tissues", [["WhiteMatter"], ["WhiteMatter", "CSF"]], ids=["1.0", "1.1"])
-def test_early_fmriprep_tables_are_used_like_later_ones(tmp_path, tissues):
+def test_early_fmriprep_tables_are_used_like_later_ones(tmp_path, tissues, case):
     table = fmriprep_table(80)
     names = {
         **dict(zip(MOTION, ["X", "Y", "Z", "RotX", "RotY", "RotZ"], strict=True)),
@@ -73,6 +74,7 @@ def test_early_fmriprep_tables_are_used_like_later_ones(tmp_path, tissues):
         "a_comp_cor_00": "aCompCor00",
     }
     early = table[list(names)].rename(columns=names).assign(**{"vx-wisestdDVARS": 1.0})
+    early = early.rename(columns=case)
     early.to_csv(tmp_path / "bold_confounds.tsv", sep="\t", index=False, na_rep="n/a")
     if "CSF" not in tissues:
         table["csf"] = 1.0

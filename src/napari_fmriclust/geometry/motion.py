@@ -63,7 +63,9 @@ class MotionTracker:
             image = np.where(self._varies, self._total, np.nan)
             level = self._sum_cells(image)
             slopes = np.column_stack([self._sum_cells(each) for each in self._gradients(image)])
-            usable = np.isfinite(level + slopes.sum(axis=1) + self._thumbnails.T[:, frames].sum(1))
+            chosen = np.isin(np.arange(len(self._thumbnails)), frames)[:, None]
+            totals = self._thumbnails.sum(axis=0, where=chosen)
+            usable = np.isfinite(level + slopes.sum(axis=1) + totals)
         cells = np.flatnonzero(usable)
         places = np.column_stack(np.unravel_index(cells, self._shape))
         patches = self._patches(places, _ERROR_PATCH)
@@ -71,7 +73,9 @@ class MotionTracker:
             return None
         order = np.argsort(patches, kind="stable")
         cells, places, patches = cells[order], places[order], patches[order]
-        changes = self._thumbnails[np.ix_(frames, cells)]
+        changes = np.empty((len(frames), len(cells)), np.float32)
+        for row, frame in zip(changes, frames, strict=True):
+            self._thumbnails[frame].take(cells, out=row, mode="clip")
         mean = changes.mean(axis=0, dtype=np.float64)
         changes -= mean.astype(np.float32)
         slopes = slopes[cells] * (np.linalg.norm(mean) / np.linalg.norm(level[cells].astype(float)))

@@ -15,6 +15,8 @@ from .motion import HeadMotion, framewise_displacement
 _MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _TISSUES = ("white_matter", "csf")
 _DISPLACEMENT = "framewise_displacement"
+_EARLY_DVARS = "vx_wisestd_dvars"
+_KNOWN = (*_MOTION, *_TISSUES, _DISPLACEMENT, _EARLY_DVARS, "std_dvars", "global_signal")
 # These three are the limits of nilearn's scrubbing strategy.
 _FD_LIMIT, _DVARS_LIMIT, _SHORTEST_STRETCH = 0.5, 1.5, 5
 # No head moves so many mm between most of its frames.
@@ -75,7 +77,7 @@ def choose_confounds(
             reasons.append(f"standardised DVARS over {_DVARS_LIMIT:g}")
         censored = _without_short_stretches(censored)
     if fmripreps:
-        for column in _starting_with("non_steady_state", named):
+        for column in _starting_with("nonsteadystate", named):
             censored |= column > 0
     censoring = f"; censoring of frames with {' or '.join(reasons)}" if reasons else ""
     return Confounds(
@@ -94,20 +96,22 @@ def choose_confounds(
 
 def _as_fmriprep_names_them(table: Table) -> dict[str, np.ndarray]:
     """The columns by name. Before version 1.2, fMRIPrep called its shifts X, Y and Z."""
-    named = table.named()
+    # It also ran words together, which only capitals tell apart.
+    spelled = {name.replace("_", ""): name for name in _KNOWN}
+    named = {spelled.get(name.replace("_", ""), name): at for name, at in table.named().items()}
     if named.keys() >= {*"xyz", *_MOTION[3:]}:
         named |= {f"trans_{axis}": named[axis] for axis in "xyz"}
     return named
 
 
 def _starting_with(start: str, named: dict[str, np.ndarray]) -> list[np.ndarray]:
-    return [column for name, column in named.items() if name.startswith(start)]
+    return [column for name, column in named.items() if name.replace("_", "").startswith(start)]
 
 
 def _is_fmripreps(table: Table, named: dict[str, np.ndarray], found: bool) -> bool:
     """Its own table, under any name, and not someone's choice among its columns."""
     # Version 1.0 has no CSF signal. Only the early versions have this kind of DVARS.
-    early = "vx_wisestd_dvars" in named
+    early = _EARLY_DVARS in named
     wanted = [*_MOTION, "white_matter", _DISPLACEMENT, *([] if early else ["csf"])]
     missing = [name for name in wanted if name not in named]
     if found and missing == wanted:
@@ -130,6 +134,11 @@ def _scrubbing_regressors(table: Table, named: dict[str, np.ndarray]) -> tuple[n
             raise InputError(
                 f"The {name} column of {table.name} is n/a throughout{why}; "
                 "give a table of the confounds to use."
+            )
+        if len(gaps := np.flatnonzero(~np.isfinite(named[name]))):
+            raise InputError(
+                f"The {name} column of {table.name} has a missing or infinite value in row "
+                f"{gaps[0] + 1} of its data."
             )
     cosines = _starting_with("cosine", named)
     signals = "motion, white-matter and CSF" if "csf" in named else "motion and white-matter"

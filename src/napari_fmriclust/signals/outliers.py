@@ -18,7 +18,7 @@ def outlier_frames(raw: np.ndarray) -> np.ndarray:
     for _ in range(2):
         trend = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(sample)), 2)
         residuals = sample - trend @ (np.linalg.pinv(trend[~flagged]) @ sample[~flagged])
-        spread = np.median(np.abs(residuals), axis=0)
+        spread = np.median(np.abs(residuals.T, order="C"), axis=1, overwrite_input=True)
         varying = spread > 1e-6 * np.abs(residuals).max(axis=0)
         if not varying.any():
             break
@@ -29,6 +29,8 @@ def outlier_frames(raw: np.ndarray) -> np.ndarray:
             spikes &= _unlike_the_rest(scaled)
         # Magnetisation settles from above, and from the very first frame.
         flagged = spikes | np.logical_and.accumulate(_robust_z(scaled.mean(axis=1)) > 4)
+        if not flagged.any():
+            break
     return flagged
 
 
