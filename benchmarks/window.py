@@ -62,7 +62,7 @@ class Window:
         return self.viewer.open(list(paths), plugin=PLUGIN)
 
     def dock(self, name):
-        if self.widget:
+        if self.widget is not None:
             self.viewer.window.remove_dock_widget(self.widget.native)
         self.widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)[1]
 

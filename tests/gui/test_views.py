@@ -1,7 +1,10 @@
+import threading
+
 import numpy as np
 from helpers import blocks, image, oblique
 from nibabel.affines import apply_affine
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QApplication, QPushButton
 
 
 def test_three_planes_follow_the_typed_and_the_clicked_position(viewer, drop, views, qtbot):
@@ -43,8 +46,30 @@ def test_the_template_goes_behind_an_mni_map_with_no_anatomy(viewer, drop, views
     assert len(viewer.layers) == 2
 
 
-def test_a_compressed_run_opens_at_its_first_frame(viewer, drop):
+def test_a_compressed_run_opens_at_its_first_frame(viewer, drop, monkeypatch):
+    monkeypatch.setattr("napari_fmriclust.viewer.compressed._BYTES_PER_STEP", 1)
+    monkeypatch.setattr("napari_fmriclust.viewer.waiting._UNNOTICED_SECONDS", 0)
     bold = blocks()[0]
     run = drop(bold, "bold.nii.gz")
     assert run.visible and viewer.dims.point[0] == 0
+    viewer.dims.point = (60, -10, -15, -20)
+    assert run.get_value(viewer.dims.point, world=True) == bold.dataobj[0, 0, 0, 60]
     np.testing.assert_array_equal(run.data[79], bold.dataobj[..., 79].T)
+
+
+def test_opening_can_be_cancelled(viewer, run_file, monkeypatch, qtbot):
+    released = threading.Event()
+    monkeypatch.setattr(
+        "napari_fmriclust.viewer.opening.open_image", lambda _: released.wait(timeout=30)
+    )
+
+    def cancel():
+        if dialog := QApplication.activeModalWidget():
+            dialog.findChild(QPushButton).click()
+
+    timer = QTimer(interval=100, timeout=cancel)
+    timer.start()
+    assert viewer.open(run_file, plugin="napari-fmriclust") == []
+    timer.stop()
+    released.set()
+    assert QApplication.activeModalWidget() is None
