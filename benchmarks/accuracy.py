@@ -1,41 +1,47 @@
 """Maps against the truth: ours with default settings, and each peer at its best."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import nibabel as nib
 import numpy as np
 import peers
-from common import row, table
+from common import SEEDS, row, table
 from nilearn.image import resample_to_img
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.metrics import adjusted_rand_score
 
-from napari_fmriclust import cluster
+from napari_fmriclust.pipeline.request import Request
+from napari_fmriclust.signals.cache import SeriesCache
 
-SEEDS = range(3)
 WIDTHS = (4.5, 6)
+CACHE = SeriesCache()
 
 
 class Problem:
-    def __init__(self, case, count, contiguous=False, metric=adjusted_rand_score):
-        self.case, self.count, self.contiguous, self.metric = case, count, contiguous, metric
+    def __init__(self, case, count, contiguous=False):
+        self.case, self.count, self.contiguous = case, count, contiguous
         self.inside = np.asarray(nib.load(case.mask).dataobj) > 0
         truth = resample_to_img(case.parcels if contiguous else case.networks, case.mask, "nearest")
         self.truth = truth.get_fdata()[self.inside]
-        self.series = {fwhm: peers.cleaned(case.bold, case.mask, fwhm) for fwhm in (0, *WIDTHS)}
+
+    @cached_property
+    def series(self):
+        return {fwhm: peers.cleaned(self.case.bold, self.case.mask, fwhm) for fwhm in (0, *WIDTHS)}
 
     def score(self, labels):
         labels = np.asarray(getattr(labels, "dataobj", labels))
         labels = labels[self.inside] if labels.ndim == 3 else labels
-        return float(self.metric(self.truth[self.truth > 0], labels[self.truth > 0]))
+        return float(adjusted_rand_score(self.truth[self.truth > 0], labels[self.truth > 0]))
 
     def ours(self, method, **options):
-        options = {
-            "mask": self.case.mask,
-            "n_clusters": self.count,
-            "contiguous": self.contiguous,
-        } | options
-        run = partial(cluster, self.case.bold, method, progress=False, **options)
-        return min(self.score(run(seed=seed).labels) for seed in SEEDS)
+        options = {"mask": self.case.mask, "contiguous": self.contiguous} | options
+        return min(
+            self.score(self._map(method, seed=seed, n_clusters=self.count, **options))
+            for seed in SEEDS
+        )
+
+    def _map(self, method, mask, **options):
+        job = Request(bold=self.case.bold, mask=mask, options=options).clustering(method)
+        return job.run(cache=CACHE).labels
 
     def nilearn(self):
         run = partial(
@@ -77,7 +83,6 @@ def main(data):
         "phantom-7, ARI": Problem(data.case("phantom-7"), 7),
         "phantom-17, ARI": Problem(data.case("phantom-17"), 17),
         "200 parcels, ARI": Problem(data.case("phantom-7"), 200, contiguous=True),
-        "rest, NMI with Yeo-7": Problem(data.case("rest"), 7, metric=normalized_mutual_info_score),
     }
     rows = {
         "**modularity**": lambda each: each.ours("modularity"),
@@ -91,20 +96,15 @@ def main(data):
         "modularity after global signal regression": lambda each: each.ours(
             "modularity", global_signal=True
         ),
-        "nilearn (k-means; Ward for parcels)": Problem.nilearn,
     }
+    theirs = {"nilearn (k-means; Ward for parcels)": Problem.nilearn}
     for name, peer in (
         ("scikit-learn k-means", Problem.kmeans),
         ("scikit-learn Ward", Problem.ward),
         ("igraph Leiden", Problem.leiden),
     ):
-        rows[name] = partial(peer, widths=[0])
-        rows[f"{name}, smoothed"] = partial(peer, widths=WIDTHS)
+        theirs[name] = partial(peer, widths=[0])
+        theirs[f"{name}, smoothed"] = partial(peer, widths=WIDTHS)
     table("Accuracy", "", *problems)
-    for name, measure in rows.items():
+    for name, measure in (rows | theirs if data.slow_peers else rows).items():
         row(name, *map(measure, problems.values()))
-
-    methods = "modularity", "dmon", "consensus"
-    table("With no mask", "", *methods)
-    unmasked = partial(problems["phantom-7, ARI"].ours, mask=None, n_clusters=8)
-    row("phantom-7, 8 clusters, ARI over grey matter", *map(unmasked, methods))

@@ -9,10 +9,16 @@ from pathlib import Path
 PHANTOMS = {
     "phantom-7": "",
     "phantom-17": "--networks 17 --seed 1",
+    "phantom-motion": "--motion 1",
+    "phantom-drift": "--curved-drift 2",
+    "phantom-restless": "--motion 1 --curved-drift 2",
+    "phantom-2000": "--frames 2000",
     "phantom-2mm": "--mm 2 --frames 300",
     "phantom-600": "--mm 2 --frames 600",
     "phantom-1200": "--mm 2 --frames 1200",
 }
+METHODS = ("modularity", "dmon", "consensus")
+SEEDS = range(3)
 # A child's peak memory starts from its parent's, so a small process stands in between.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -33,8 +39,16 @@ class Case:
 
 @dataclass
 class Data:
-    folder: Path
+    folder: Path | None
     work: Path
+    slow_peers: bool = True
+
+    def has(self, *names):
+        """Whether these folders of public data are there."""
+        absent = [name for name in names if not (self.folder and (self.folder / name).is_dir())]
+        if absent:
+            print(f"\nA table is left out, for want of {' and '.join(absent)}.")
+        return not absent
 
     def case(self, name):
         if name == "rest":
@@ -44,7 +58,7 @@ class Data:
             )
         made = self.work / name
         if not (made / "run-1_bold.nii.gz").exists():
-            script = [sys.executable, self.folder.parent / "phantom.py", made]
+            script = [sys.executable, Path(__file__).with_name("phantom.py"), made]
             subprocess.run(
                 [*script, *PHANTOMS[name].split()], check=True, stdout=subprocess.DEVNULL
             )
@@ -58,6 +72,11 @@ def process(*arguments, repeats=1):
     command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
     runs = [tuple(map(float, subprocess.check_output(command).split())) for _ in range(repeats)]
     return sorted(runs)[repeats // 2]
+
+
+def command(*words, repeats=1):
+    """The same of `fmriclust`."""
+    return process("-m", "napari_fmriclust", *words, "--overwrite", repeats=repeats)
 
 
 def timed(function, *arguments, **options):

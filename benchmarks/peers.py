@@ -60,6 +60,31 @@ def leiden(series, resolutions):
     ]
 
 
+def infomap(rows, far, density=0.005):
+    """Infomap on the strongest correlations among the pairs that `far(items)` flags."""
+    import igraph
+
+    wanted, edges, strengths = int(density * len(rows) ** 2 / 2), np.empty((0, 2), int), []
+    floor = -1.0
+    for block in np.array_split(np.arange(len(rows)), -(-len(rows) // 500)):
+        r = np.where(far(block) & (block[:, None] < np.arange(len(rows))), rows[block] @ rows.T, -1)
+        first, second = np.nonzero(r > floor)
+        edges = np.vstack([edges, np.column_stack([block[first], second])])
+        strengths = np.concatenate([strengths, r[first, second]])
+        if len(edges) > wanted:
+            kept = np.argpartition(-strengths, wanted)[:wanted]
+            edges, strengths = edges[kept], strengths[kept]
+            floor = strengths.min()
+    random.seed(0)
+    graph = igraph.Graph(len(rows), edges.tolist())
+    labels = np.array(graph.community_infomap(strengths.tolist(), trials=1).membership)
+    # As is usual, the items of tiny communities join the large one that they are most like.
+    large = np.flatnonzero(np.bincount(labels) >= len(rows) // 200)
+    means = np.array([rows[labels == label].mean(axis=0) for label in large])
+    nearest = large[(rows @ (means.T / np.linalg.norm(means, axis=1))).argmax(axis=1)]
+    return np.where(np.isin(labels, large), labels, nearest)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     name, clusters, run, grey, out = sys.argv[1:]

@@ -1,10 +1,12 @@
 """Whole processes, from .nii.gz to a label file, beside nilearn's."""
 
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
-from common import process, row, table, timed
+from common import command, process, row, table, timed
 from sklearn.metrics import normalized_mutual_info_score
 
 from napari_fmriclust.algorithms import search_consensus
@@ -12,19 +14,24 @@ from napari_fmriclust.algorithms import search_consensus
 PARCELS = "--contiguous", "--n-clusters", 200
 
 
+def clustering(data, name, method, *words, repeats=3):
+    case, out = data.case(name), data.work / "labels.nii.gz"
+    return command(method, case.bold, "--mask", case.mask, "-o", out, *words, repeats=repeats)
+
+
+def warm_up(data):
+    """numba compiles once after installation."""
+    for words in ("consensus", "--n-resamples", 2, *PARCELS), ("modularity",):
+        clustering(data, "phantom-7", *words, repeats=1)
+
+
 def main(data):
-    out = data.work / "labels.nii.gz"
-
-    def ours(name, *words, repeats=3):
-        case = data.case(name)
-        files = case.bold, "--mask", case.mask, "-o", out, "--overwrite"
-        return process("-m", "napari_fmriclust", words[0], *files, *words[1:], repeats=repeats)
-
-    for words in ("consensus", "--n-resamples", 2), ("modularity", *PARCELS):
-        ours("phantom-7", *words, repeats=1)  # numba compiles once after installation
+    warm_up(data)
+    out, ours = data.work / "labels.nii.gz", partial(clustering, data)
     case, script = data.case("phantom-2mm"), Path(__file__).with_name("peers.py")
     kmeans, ward = (
-        process(script, *each, case.bold, case.mask, out) for each in (("kmeans", 7), ("ward", 200))
+        process(script, *each, case.bold, case.mask, out) if data.slow_peers else (np.nan, np.nan)
+        for each in (("kmeans", 7), ("ward", 200))
     )
     confounds = data.work / "confounds.txt"
     np.savetxt(confounds, np.random.default_rng(0).standard_normal((300, 32)))
@@ -39,6 +46,7 @@ def main(data):
         "times as fast as nilearn",
         "share of its memory",
     )
+    alone = {}
     for name, measure, peer in (
         ("nilearn k-means, 7", lambda: kmeans, None),
         ("modularity, 7", lambda: ours("phantom-2mm", "modularity"), kmeans),
@@ -53,7 +61,7 @@ def main(data):
         ("modularity, 200 contiguous", lambda: ours("phantom-2mm", "modularity", *PARCELS), ward),
         (
             "DMoN, 200 contiguous, CPU",
-            lambda: ours("phantom-2mm", "dmon", "--device", "cpu", *PARCELS),
+            lambda: ours("phantom-2mm", "dmon", "--device", "cpu", *PARCELS, repeats=1),
             ward,
         ),
         (
@@ -68,18 +76,40 @@ def main(data):
         ),
     ):
         seconds, memory = measure()
+        alone[name] = seconds
         ratios = (f"{peer[0] / seconds:.1f}", f"{memory / peer[1]:.2f}") if peer else ("", "")
         row(name, f"{seconds:.1f}", f"{memory:.2f}", *ratios)
 
-    table("Growth (seconds, GB)", "", "voxels x frames", "modularity", "DMoN", "consensus")
-    for name in "phantom-7", "phantom-600", "phantom-1200":
-        case = data.case(name)
-        size = (
-            f"{np.count_nonzero(nib.load(case.mask).dataobj):,} x {nib.load(case.bold).shape[3]:,}"
-        )
-        costs = (ours(name, method, repeats=1) for method in ("modularity", "dmon", "consensus"))
-        row(name, size, *(f"{seconds:.1f}, {memory:.2f}" for seconds, memory in costs))
+    inspecting(data)
+    busy_machine(
+        data,
+        {
+            "modularity": alone["modularity, 7"],
+            "dmon": alone["DMoN, 7, CPU"],
+            "consensus": alone["consensus of 20 resamples, 7"],
+        },
+    )
     anmi_search()
+
+
+def inspecting(data):
+    table("`inspect` with its report", "", "seconds", "GB", "in clusterings of that map")
+    for name, method in ("phantom-2mm", "modularity"), ("phantom-7", "consensus"):
+        made = clustering(data, name, method, repeats=1)[0]
+        files = data.work / "labels.nii.gz", data.case(name).bold, "-o", data.work / "inspected"
+        seconds, memory = command("inspect", *files)
+        row(f"{name}, {method}", f"{seconds:.1f}", f"{memory:.2f}", f"{seconds / made:.1f}")
+
+
+def busy_machine(data, alone):
+    table("With another process on one core", "", "seconds", "times as slow")
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            for method, usual in alone.items():
+                seconds = clustering(data, "phantom-2mm", method, repeats=1)[0]
+                row(method, f"{seconds:.1f}", f"{seconds / usual:.2f}")
+        finally:
+            other.kill()
 
 
 def anmi_search():

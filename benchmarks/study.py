@@ -18,7 +18,7 @@ def ari(sample, labels):
 
 
 def quality(data):
-    phantom, rest = data.case("phantom-7"), data.case("rest")
+    phantom, names = data.case("phantom-7"), ["rest"] if data.has("rest", "atlases") else []
     mask = nib.load(phantom.mask)
     white = np.random.default_rng(0).standard_normal((*mask.shape, 200), np.float32)
     noise = nib.Nifti1Image(ndimage.gaussian_filter(white, (0.85, 0.85, 0.85, 1)), mask.affine)
@@ -33,7 +33,7 @@ def quality(data):
     )
     for name, bold, grey in (
         ("phantom-7", phantom.bold, mask),
-        ("rest", rest.bold, rest.mask),
+        *((name, data.case(name).bold, data.case(name).mask) for name in names),
         ("noise smoothed 6 mm", noise, mask),
     ):
         for count in 7, 200:
@@ -48,7 +48,7 @@ def quality(data):
             )
 
     table("Number of clusters", "", "`auto`", "the sweep suggests", "its seconds")
-    for name in "phantom-7", "phantom-17", "rest":
+    for name in "phantom-7", "phantom-17", *names:
         case = data.case(name)
         made = fmriclust.cluster(case.bold, mask=case.mask, n_clusters="auto", **QUIET)
         seconds, sweep = timed(fmriclust.inspect(made, case.bold, **QUIET).sweep)

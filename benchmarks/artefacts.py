@@ -1,0 +1,60 @@
+"""Runs as they come from the scanner: a moving head, drift and weak signal."""
+
+import nibabel as nib
+import numpy as np
+from accuracy import CACHE, Problem
+from common import METHODS, SEEDS, row, table
+from scipy import signal
+
+from napari_fmriclust.pipeline.request import Request
+from napari_fmriclust.settings import FORMAT_1_CLEANING
+from napari_fmriclust.signals.preparation import prepare
+
+
+def restless(data):
+    table("Restless phantoms, ARI", "", *METHODS, "modularity, linear trend only", "no mask")
+    for name in "phantom-7", "phantom-motion", "phantom-drift", "phantom-restless":
+        ours = Problem(data.case(name), 7).ours
+        others = ours("modularity", **FORMAT_1_CLEANING), ours("modularity", mask=None)
+        row(name, *map(ours, METHODS), *others)
+
+
+def job_of(path, **options):
+    return Request(bold=path, options=options).clustering("modularity")
+
+
+def nuisance_share(path, courses, labels):
+    """The share of the variance between the clusters' uncleaned means that `courses` explain."""
+    series = signal.detrend(nib.load(path).get_fdata(dtype=np.float32)[labels > 0])
+    series /= series.std(axis=1, keepdims=True)
+    means = np.array([series[labels[labels > 0] == k].mean(axis=0) for k in np.unique(labels)[1:]])
+    means -= means.mean(axis=0)
+    return float(((means @ courses) ** 2).sum() / (means**2).sum())
+
+
+def studyforrest(path):
+    job = job_of(path)
+    courses = prepare(job.inputs, job.settings, cache=CACHE).nuisance[0].courses
+    table("studyforrest, 7 clusters", "", "share of their differences from motion and drift")
+    for name, options in ("default cleaning", {}), ("linear trend only", FORMAT_1_CLEANING):
+        maps = (job_of(path, seed=seed, **options).run(cache=CACHE).labels for seed in SEEDS)
+        row(name, max(nuisance_share(path, courses, labels) for labels in maps))
+
+
+def sizes(paths):
+    header = "share of the three largest", "smallest", "`auto`'s smallest cluster"
+    table("100 contiguous parcels of raw runs", "", *header)
+    for path in paths:
+        parcels, found = (
+            np.sort(np.bincount(job_of(path, **options).run(cache=CACHE).labels.ravel())[1:])
+            for options in ({"n_clusters": 100, "contiguous": True}, {"n_clusters": "auto"})
+        )
+        row(path.name, parcels[-3:].sum() / parcels.sum(), parcels[0], found[0])
+
+
+def main(data):
+    restless(data)
+    if data.has("studyforrest", "slabs"):
+        path = next((data.folder / "studyforrest").glob("*_bold.nii.gz"))
+        studyforrest(path)
+        sizes([path, *sorted((data.folder / "slabs").glob("*_bold.nii.gz"))])
