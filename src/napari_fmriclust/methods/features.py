@@ -11,7 +11,6 @@ import numpy as np
 from ..algorithms.lattice import connected_pieces
 from ..algorithms.voxels import Voxels
 from ..errors import InputError
-from ..parallel import in_parallel
 from ..progress import Progress, silent
 from ..settings import Settings
 from ..signals.components import mixing, project, weighted_components
@@ -97,11 +96,11 @@ def _smoothed(series: Series, sharp: np.ndarray, settings: Settings, progress: P
         sharp *= (amplitudes / amplitudes.max()).astype(np.float32)[:, None]
     smooth, fwhm = np.empty_like(sharp), smoothing_for(series.geometry, settings)
 
-    def blur(start: int, step: Progress) -> None:
+    # A few at a time, since each takes a whole volume.
+    for start in range(0, sharp.shape[1], _CHANNELS):
+        progress("Smoothing", start / sharp.shape[1])
         channels = slice(start, start + _CHANNELS)
-        smooth[:, channels] = series.domain.smooth(sharp[:, channels], fwhm, step)
-
-    in_parallel(blur, range(0, sharp.shape[1], _CHANNELS), progress, "Smoothing", most_threads=4)
+        smooth[:, channels] = series.domain.smooth(sharp[:, channels], fwhm)
     lengths = rescale(smooth, settings.standardize)
     gains = lengths if settings.standardize else None
     return Voxels(sharp, smooth, series.domain.neighbours, series.domain.valence, gains)

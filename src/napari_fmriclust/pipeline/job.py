@@ -8,6 +8,7 @@ import numpy as np
 
 from ..io.image import BrainImage
 from ..methods.base import Clustering, Method
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..results.record import Provenance, Record
@@ -39,6 +40,7 @@ class Job:
         return to_parcellation(self.method.name, self.inputs, self.settings, series, found)
 
 
+@one_blas_thread()
 def to_parcellation(
     method: str,
     inputs: Inputs,
