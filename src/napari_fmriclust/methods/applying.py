@@ -14,7 +14,7 @@ from ..settings import Settings
 from ..signals.components import count_distinct
 from ..signals.series import Series
 from .base import Clustering, Method
-from .features import on_large_islands
+from .features import WEIGHTING, on_large_islands
 
 
 @one_blas_thread()
@@ -45,4 +45,6 @@ def apply_method(
     notes = list(found.notes)
     if asked and labels.max() + 1 < asked:
         notes.append(f"The method used only {labels.max() + 1} of the {asked} clusters.")
+    if series.targets is None:
+        found = replace(found, description=f"{WEIGHTING} {found.description}")
     return replace(found, labels=labels, splits=splits, agreement=agreement, notes=notes)

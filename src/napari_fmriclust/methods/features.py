@@ -17,6 +17,10 @@ from ..signals.components import mixing, project, weighted_components
 from ..signals.series import Series
 from ..signals.smoothing import smoothing_for
 
+WEIGHTING = (
+    "For those components, each frequency was weighted by the inverse of its power above the "
+    "white noise and, in low-passed runs, each component by how widely it was shared in space."
+)
 _CHANNELS = 8
 
 

@@ -9,12 +9,14 @@ import numpy as np
 from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .series import Series
-from .weighting import DYNAMIC_RANGE, Weighting
+from .weighting import Weighting
 
 _SAMPLE, _SPECTRUM_SAMPLE = 20_000, 2000
 # The covariance of local differences takes this many items for each component.
 _ITEMS_PER_COMPONENT = 30
 _LOCAL_FWHM_IN_ITEMS = 1.5
+# This share of its largest eigenvalue is added to all, so that faint directions stay faint.
+_SHRINKAGE = 0.1
 # Above this the frames x frames covariance costs more than iterating without it.
 _LONGEST_EXACT = 1000
 
@@ -64,7 +66,7 @@ def _evening_out(rows: np.ndarray, series: Series, progress: Progress) -> np.nda
     domain = series.domain
     local = rows - domain.smooth(rows, _LOCAL_FWHM_IN_ITEMS * domain.spacing, progress)
     noise, axes = np.linalg.eigh((local.T @ local).astype(np.float64))
-    whitening = axes / np.sqrt(noise + DYNAMIC_RANGE * noise.max() + 1e-12) @ axes.T
+    whitening = axes / np.sqrt(noise + _SHRINKAGE * noise.max() + 1e-12) @ axes.T
     shared, axes = np.linalg.eigh(whitening @ np.cov(rows.T) @ whitening)
     return (whitening @ (axes * np.sqrt(shared.clip(0))) @ axes.T).astype(np.float32)
 

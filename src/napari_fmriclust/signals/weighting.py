@@ -17,8 +17,8 @@ from scipy.ndimage import gaussian_filter1d
 _RESOLUTION, _FLOOR_QUANTILE = 1 / 75, 0.2
 # A frequency is evened out once its power is about this many times the white noise's.
 _ABOVE_FLOOR = 2.0
-#: Nothing weaker than this share of the power is raised, so what a filter removed stays out.
-DYNAMIC_RANGE = 1e-3
+# Nothing weaker than this share of the power is raised, so what a filter removed stays out.
+_DYNAMIC_RANGE = 1e-3
 # A scanner's noise is a fair share of any unfiltered run.
 _LEAST_UNFILTERED_FLOOR = 0.02
 
@@ -40,7 +40,7 @@ class Weighting:
             power = (fft.dct(run, axis=0, norm="ortho") ** 2).mean(axis=1, dtype=np.float64)
             power = gaussian_filter1d(power / max(power.mean(), 1e-30), len(run) * _RESOLUTION)
             floors.append(np.quantile(power, _FLOOR_QUANTILE))
-            inverse = 1 / (power + _ABOVE_FLOOR * floors[-1] + DYNAMIC_RANGE)
+            inverse = 1 / (power + _ABOVE_FLOOR * floors[-1] + _DYNAMIC_RANGE)
             filters.append(np.sqrt(inverse / max((inverse * power).mean(), 1e-3), dtype=np.float32))
         # The jumps at a run's ends and at censored frames ring, and must not stand out.
         energy = _filtered(sample, filters).var(axis=1) + 1e-20
