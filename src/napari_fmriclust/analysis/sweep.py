@@ -124,7 +124,7 @@ def sweep(
     # counts only where `auto` would make a first split.
     if beats_noise.any() and excess[beats_noise].max() < RELIABLE:
         test = NoiseTest(series, with_count(settings, 2), progress)
-        beats_noise &= test.divides(np.arange(series.n_voxels))
+        beats_noise &= test.has_structure(np.arange(series.n_voxels))
     return Sweep(
         counts=done,
         reliability=reliability,

@@ -42,12 +42,18 @@ class NoiseTest:
         courses /= np.maximum(np.linalg.norm(courses, axis=0), 1e-12)
         self.spectra = dct(courses, axis=0, norm="ortho")
         freedom = self.noise.independent_frames / 2
+        if series.targets is not None:
+            strengths = np.linalg.svd(series.targets, compute_uv=False) ** 2
+            freedom = min(freedom, float(strengths.sum() ** 2 / (strengths**2).sum()))
         self.threshold = _MARGIN * chdtri(freedom, _FALSE_SPLITS) / freedom
 
     def divides(self, group: np.ndarray, side: np.ndarray) -> bool:
         """Whether the group has structure, and this split of it is more than a crumb."""
         if min(side.sum(), (~side).sum()) < max(_SMALLEST, _SMALLEST_SHARE * len(group)):
             return False
+        return self.has_structure(group)
+
+    def has_structure(self, group: np.ndarray) -> bool:
         return self.prominence(group) > _PROMINENCE and self.excess(group) > self.threshold
 
     def prominence(self, group: np.ndarray) -> float:
@@ -67,6 +73,19 @@ class NoiseTest:
             signs = bisect(ModularityMatrix(CorrelationGraph(rows[group])), self.progress)
             contrast = np.zeros(self.series.n_voxels, np.float32)
             contrast[group] = signs - signs.mean()
-            variance = (self.series.values @ contrast)[held_out].var() * len(held_out)
+            course = (self.series.values @ contrast)[held_out]
+            variance = course.var() * len(held_out) * self._following(course, held_out)
             ratios.append(variance / max(self.noise.variance(contrast), 1e-12))
         return float(np.mean(ratios))
+
+    def _following(self, course: np.ndarray, frames: np.ndarray) -> float:
+        """How many times as much as by chance a course follows the targets, if there are any.
+
+        Only that part of it divides a region by connectivity.
+        """
+        if self.series.targets is None:
+            return 1.0
+        course, targets = course - course.mean(), self.series.targets[frames]
+        chance = (course @ course) * targets.var(axis=0).sum() * len(frames)
+        chance /= self.noise.independent_frames
+        return float(((course @ targets) ** 2).sum() / max(chance, 1e-30))
