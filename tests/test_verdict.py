@@ -134,6 +134,16 @@ def test_a_rim_is_marked_and_networks_are_not(tmp_path):
     np.testing.assert_allclose(table["motion_share"], found.artefacts.motion, atol=1e-5)
 
 
+def test_a_cluster_too_fast_for_bold_is_marked_unless_all_are():
+    random, truth = np.random.default_rng(0), blocks()[1]
+    courses = ndimage.gaussian_filter1d(random.standard_normal((3, 120)), 1.5)
+    courses[2] = np.sin(0.7 * np.pi * np.arange(120))
+    found = inspect(image(truth), image(1000 + 3 * courses[truth - 1] + noise(random, truth.shape)))
+    assert found.artefacts.likely.tolist() == [False, False, True]
+    assert found.artefacts.fast[2] > 0.95 and "remove_pulsation" in found.summary()
+    assert not inspect(image(truth), blocks()[0]).artefacts.likely.any()
+
+
 @pytest.mark.parametrize("options", [{}, {"global_signal": True, "spikes_within_mask": True}])
 def test_editing_changes_no_frame_and_no_other_series(options):
     bold, truth = blocks()

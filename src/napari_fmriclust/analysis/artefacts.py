@@ -1,4 +1,4 @@
-"""Which clusters are more likely the work of a moving head than of a brain."""
+"""Which clusters are more likely the work of motion, drift or pulse than of a brain."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from ..progress import Progress, silent
 from ..signals.nuisance import edge_items, nuisance_shares
-from ..signals.series import Nuisance
+from ..signals.pulsation import first_fast_cosine
+from ..signals.series import Nuisance, Series
 from .correlation import cluster_seeds
 from .measuring import MeasuredMap
 
@@ -16,6 +17,11 @@ from .measuring import MeasuredMap
 # it lies on the edge, or if they explain the third share of what is left of it after cleaning.
 _FOLLOWS, _ON_EDGE, _STILL_FOLLOWS = 0.6, 0.5, 0.7
 _CURVED = 14
+# Power at fast frequencies over that at slow ones: BOLD's is under the first, and pulse's is over
+# the second. Where no cluster is like BOLD, as in a simulation with white signals, none is marked.
+_AS_BOLD, _AS_PULSE = 0.4, 1.0
+# The mean of a cluster's noise is fast too, so its signal must be this many times as strong.
+_ABOVE_NOISE = 10
 
 
 @dataclass(frozen=True)
@@ -28,21 +34,40 @@ class Artefacts:
         The share of the cluster's mean signal, before cleaning, that follows motion and drift.
     edge : ndarray
         The share of its items on the brain's edge. A surface, or a ribbon of cortex, has none.
+    fast : ndarray
+        The share of its cleaned signal above 0.1 Hz, where BOLD has little.
+    moving, pulsing : ndarray
+        Whether it is likely an artefact of motion or drift, or of pulse or breathing.
     likely : ndarray
-        Whether it is likely an artefact.
+        Whether it is either.
     """
 
     motion: np.ndarray
     edge: np.ndarray
-    likely: np.ndarray
+    fast: np.ndarray
+    moving: np.ndarray
+    pulsing: np.ndarray
+
+    @property
+    def likely(self) -> np.ndarray:
+        return self.moving | self.pulsing
 
     def note(self, numbers: np.ndarray) -> str:
-        marked = numbers[self.likely].tolist()
-        if not marked:
-            return ""
-        listed = ", ".join(map(str, marked[:20])) + (", …" if marked[20:] else "")
-        noun = "clusters" if marked[1:] else "cluster"
-        return f"Likely artefacts of head motion or drift: {noun} {listed}."
+        sentences = []
+        if self.moving.any():
+            listed = _listed(numbers[self.moving])
+            sentences.append(f"Likely artefacts of head motion or drift: {listed}.")
+        if self.pulsing.any():
+            sentences.append(
+                f"Likely artefacts of pulse or breathing: {_listed(numbers[self.pulsing])}; "
+                "the setting remove_pulsation regresses these."
+            )
+        return " ".join(sentences)
+
+
+def _listed(numbers: np.ndarray) -> str:
+    listed = ", ".join(map(str, numbers[:20])) + (", …" if len(numbers) > 20 else "")
+    return f"clusters {listed}" if len(numbers) > 1 else f"cluster {listed}"
 
 
 def find_artefacts(measured: MeasuredMap, progress: Progress = silent) -> Artefacts:
@@ -52,13 +77,33 @@ def find_artefacts(measured: MeasuredMap, progress: Progress = silent) -> Artefa
     flags = edge_items(measured.inputs.runs[0], series.domain)
     sizes = np.where(measured.scores.sizes > 0, measured.scores.sizes, np.nan)
     edge = np.full(count, np.nan) if flags is None else np.bincount(labels, flags, count) / sizes
-    likely = ((motion > _FOLLOWS) & (edge > _ON_EDGE)) | (_shares_left(measured) > _STILL_FOLLOWS)
-    return Artefacts(motion, edge, likely)
+    courses = cluster_seeds(measured, series)
+    on_rim = (motion > _FOLLOWS) & (edge > _ON_EDGE)
+    fast, speed = _fast_shares(series, courses)
+    clear = sizes * measured.homogeneity > _ABOVE_NOISE
+    return Artefacts(
+        motion=motion,
+        edge=edge,
+        fast=fast,
+        moving=on_rim | (_shares_left(series, courses) > _STILL_FOLLOWS),
+        pulsing=clear & (speed > _AS_PULSE) & (clear & (speed < _AS_BOLD)).any(),
+    )
 
 
-def _shares_left(measured: MeasuredMap) -> np.ndarray:
+def _fast_shares(series: Series, courses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit course's share of fast power, and its mean power there over that when slow."""
+    from scipy.fft import dct
+
+    fast, n_fast = np.zeros(courses.shape[1]), 0
+    for frames, run in zip(series.runs(), series.reports, strict=True):
+        cosines = dct(courses[frames], axis=0, norm="ortho")
+        cosines = cosines[first_fast_cosine(len(cosines), run.t_r) :]
+        fast, n_fast = fast + (cosines**2).sum(axis=0), n_fast + len(cosines)
+    return fast, fast / n_fast * (len(courses) - n_fast) / np.maximum(1 - fast, 1e-9)
+
+
+def _shares_left(series: Series, courses: np.ndarray) -> np.ndarray:
     """The share of each cluster's cleaned signal that motion and drift explain, beyond chance."""
-    series, courses = measured.series, cluster_seeds(measured, measured.series)
     shares, chance = np.zeros(courses.shape[1]), 0.0
     for frames, run in zip(series.runs(), series.nuisance, strict=False):
         basis = motion_left_in(run)

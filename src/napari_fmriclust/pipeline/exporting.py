@@ -144,6 +144,7 @@ def _cluster_table(found: Findings) -> Writer:
         "homogeneity": measured.homogeneity,
         "motion_share": artefacts.motion,
         "edge_share": artefacts.edge,
+        "fast_share": artefacts.fast,
     }
     if found.quality:
         figures["split_half_dice"] = found.quality.cluster_reliability

@@ -122,7 +122,7 @@ class Inspection:
 
     @cached_property
     def artefacts(self) -> Artefacts:
-        """Each cluster's shares of `motion` and `edge`, and whether it is `likely` an artefact."""
+        """Each cluster's `motion`, `edge` and `fast` shares, and if it is `likely` an artefact."""
         return find_artefacts(self.measured)
 
     def summary(self) -> str:

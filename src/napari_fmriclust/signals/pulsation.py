@@ -15,6 +15,10 @@ _STANDS_OUT, _AS_FAST = 1.6, 0.7
 _MOST_PATTERNS, _MOST_FREQUENCIES = 15, 400
 
 
+def first_fast_cosine(n_frames: int, t_r: float | None) -> int:
+    return int(n_frames * min(2 * (t_r or USUAL_TR) * _FASTEST_BOLD, 0.5))
+
+
 def find_pulsation(sample: np.ndarray, regressors: np.ndarray, t_r: float | None) -> np.ndarray:
     """Frames x courses, the strongest first, that `regressors` leave in a frames x items sample.
 
@@ -27,7 +31,7 @@ def find_pulsation(sample: np.ndarray, regressors: np.ndarray, t_r: float | None
     sample = sample - sample[0]
     sample -= known @ (known.T @ sample)
     sample /= np.maximum(np.linalg.norm(sample, axis=0), 1e-30)
-    first_fast = int(len(sample) * min(2 * (t_r or USUAL_TR) * _FASTEST_BOLD, 0.5))
+    first_fast = first_fast_cosine(len(sample), t_r)
     fast = dct(sample, axis=0, norm="ortho")[first_fast :: 1 + len(sample) // _MOST_FREQUENCIES]
     strengths, directions = np.linalg.eigh(fast @ fast.T)
     count = min(int((strengths > _STANDS_OUT * np.median(strengths)).sum()), _MOST_PATTERNS)

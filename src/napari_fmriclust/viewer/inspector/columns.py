@@ -61,6 +61,9 @@ def _measurements(subject: Subject) -> list[Column]:
     ):
         if not np.isnan(values).all():
             columns.append(Column(title, width, tooltip, values.tolist()))
+    if artefacts.pulsing.any():
+        tooltip = "The share of the cluster's signal above 0.1 Hz, as of pulse and breathing"
+        columns.append(Column("Fast", 42, tooltip, artefacts.fast.tolist()))
     if measured.coverage_note:
         tooltip = f"The share of the cluster's {noun} that have a signal"
         columns.append(Column("Signal", 48, tooltip, measured.coverage.tolist()))

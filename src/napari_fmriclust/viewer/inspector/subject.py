@@ -18,11 +18,14 @@ from ...analysis.sweep import Sweep
 from ...pipeline.inspection import measure, read_brain
 from ...progress import Progress
 from ...results.parcellation import Parcellation
+from ...settings import Cleaning
 from ...signals.series import Series
 from ..choices import Chosen
 from ..jobs import CACHE
 from ..libraries import load_libraries
 from ..origin import Placement
+
+_REMEDY = Cleaning.model_fields["remove_pulsation"].title
 
 
 class Walk(NamedTuple):
@@ -88,6 +91,8 @@ class Subject:
     def summary(self) -> str:
         marked = np.count_nonzero(self.artefacts.likely)
         warning = f" Likely artefacts (⚠): {marked}." if marked else ""
+        if self.artefacts.pulsing.any():
+            warning += f" To regress pulse and breathing, cluster again with {_REMEDY}."
         return self.measured.summary() + warning
 
 

@@ -20,7 +20,7 @@ _ROLE = Qt.ItemDataRole
 _FIXED = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
 _EDITABLE = _FIXED | Qt.ItemFlag.ItemIsEditable
 _WARNING_COLOR = "#e07b00"
-_ARTEFACT = "Likely an artefact: see its Motion and Edge."
+_ARTEFACT = "Likely an artefact: see its Motion, Edge and Fast."
 _HINT = "Choose a map and its run, and press Inspect."
 
 
