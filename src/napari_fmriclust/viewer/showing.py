@@ -70,12 +70,15 @@ def bring_into_view(viewer: Viewer, layer: Layer) -> None:
         return
     dims, inside = viewer.dims, np.asarray(layer.data) > 0
     here = np.array(layer.world_to_data(dims.point))
+    moved = []
     for axis in range(-layer.ndim, 0):
         counts = np.moveaxis(inside, axis, 0).sum(axis=tuple(range(1, layer.ndim)))
         index = round(here[axis])
         if not 0 <= index < len(counts) or counts[index] < counts.max() / 2:
             here[axis] = counts.argmax()
-            dims.set_point(dims.ndim + axis, layer.data_to_world(here)[axis])
+            moved.append(axis)
+    there = layer.data_to_world(here)
+    dims.set_point([dims.ndim + axis for axis in moved], [there[axis] for axis in moved])
 
 
 def go_to(viewer: Viewer, placement: Placement, item: int) -> None:
