@@ -4,7 +4,7 @@ from helpers import blocks, image
 from napari_fmriclust import load
 from napari_fmriclust.pipeline.inspection import measure
 from napari_fmriclust.pipeline.request import Request
-from napari_fmriclust.signals import preparation
+from napari_fmriclust.signals import assembly
 from napari_fmriclust.signals.cache import SeriesCache
 
 
@@ -13,9 +13,9 @@ def test_strokes_of_a_brush_read_the_run_only_once_more(run_file, monkeypatch):
     versions = [load(image(truth * (np.arange(8) < depth))) for depth in (3, 2, 4, 6, 8, 3)]
     inputs = Request(bold=run_file).inspecting(versions[0])
     expected = [measure(each, inputs).time_series for each in versions]
-    read_run, reads = preparation.read_run, []
+    read_run, reads = assembly.read_run, []
     monkeypatch.setattr(
-        preparation, "read_run", lambda *at, **by: reads.append(at) or read_run(*at, **by)
+        assembly, "read_run", lambda *at, **by: reads.append(at) or read_run(*at, **by)
     )
     for version, series in zip(versions, expected, strict=True):
         cached = measure(version, inputs, cache=cache).time_series
