@@ -9,6 +9,7 @@ from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .pipeline.clustering import cluster as cluster
 from .pipeline.clustering import individualize as individualize
+from .pipeline.drawing import figure as figure
 from .pipeline.inspecting import Inspection as Inspection
 from .pipeline.inspecting import inspect as inspect
 from .results.parcellation import Parcellation as Parcellation
@@ -17,4 +18,3 @@ from .simulation import simulate as simulate
 from .surface_simulation import simulate_surface as simulate_surface
 
 __version__: str
-from .pipeline.drawing import figure as figure
