@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..signals.nuisance import edge_items, nuisance_shares
 from ..signals.pulsation import first_fast_cosine
@@ -70,6 +71,7 @@ def _listed(numbers: np.ndarray) -> str:
     return f"clusters {listed}" if len(numbers) > 1 else f"cluster {listed}"
 
 
+@one_blas_thread()
 def find_artefacts(measured: MeasuredMap, progress: Progress = silent) -> Artefacts:
     progress("Looking for artefacts", 0)
     series, labels, count = measured.series, measured.scores.labels, len(measured.numbers)

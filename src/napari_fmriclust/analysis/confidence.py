@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtr
 
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..results.scores import ClusterSums
 from ..signals.components import block_length
 from .measuring import MeasuredMap
 
 
+@one_blas_thread()
 def confidence_map(measured: MeasuredMap, progress: Progress = silent) -> np.ndarray:
     """`confidence` as a flat vector of the runs' geometry."""
     measured.require_two_clusters()

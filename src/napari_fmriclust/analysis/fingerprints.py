@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
+from ..parallel import one_blas_thread
 from ..results.scores import ClusterSums
 from ..results.storage import MapLike, load
 from ..signals.series import Series
@@ -38,6 +39,7 @@ class Fingerprints:
     values: np.ndarray
 
 
+@one_blas_thread()
 def fingerprints(
     measured: MeasuredMap, brain: Series, atlas: MapLike, *, same_space: bool = False
 ) -> Fingerprints:

@@ -19,6 +19,7 @@ from ..io.outputs import image_files, output_paths, usual_ending
 from ..io.reading import ImageLike, open_image
 from ..io.tsv import write_tsv
 from ..io.writing import Writer, check_targets, write_together
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 
 Prefix = str | os.PathLike[str]
@@ -87,6 +88,7 @@ def check_export(
     check_targets(export_paths(prefix, measured.series.geometry, extras), protected, overwrite)
 
 
+@one_blas_thread()
 def export(
     found: Findings,
     prefix: Prefix,

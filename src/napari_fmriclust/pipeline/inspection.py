@@ -12,6 +12,7 @@ from ..analysis.measuring import MeasuredMap
 from ..errors import InputError
 from ..io.image import MatrixImage
 from ..methods import METHODS
+from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..settings import MAX_CLUSTERS, Cleaning
@@ -23,6 +24,7 @@ from ..signals.series import Series
 from .job import Job
 
 
+@one_blas_thread()
 def measure(
     parcellation: Parcellation,
     inputs: Inputs,
