@@ -159,6 +159,7 @@ def editing_parcels(window, atlas):
 
 
 def on_the_cortex(window):
+    window.dock("Modularity clustering")
     viewer = window.viewer
     window.measure(
         "opening the sample on the cortex",
