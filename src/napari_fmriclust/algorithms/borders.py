@@ -17,8 +17,11 @@ from .voxels import Voxels
 
 # In log-likelihood units, for an item whose neighbours all share its label: 0.45 for each of 26.
 _NEIGHBOURS_BONUS = 11.7
-# The first pass has only this share of it, which lets small regions regain what smoothing took.
-_FIRST_BONUS = 0.25
+# After each fit of the means, a share of that bonus and a number of passes. A weak start lets
+# small regions regain what smoothing took. Parcels' borders move by one item in a pass, and
+# their means are rougher at first.
+_FOR_NETWORKS = (0.25, 1), (1.0, 2)
+_FOR_PARCELS = (0.5, 1), (0.5, 1), (0.5, 1), (0.5, 1), (1.0, 1), (1.0, 1)
 _PASSES_WITH_PRIOR = 8
 _BLOCK = 8192
 
@@ -62,13 +65,12 @@ def settle(
     """Move items on the unsmoothed series. No move empties a cluster.
 
     An item may take a neighbour's label and, unless `only_borders`, the nearest mean's. Each keeps
-    the gain of its neighbourhood, and the means are fitted only twice. Otherwise the weakest
+    the gain of its neighbourhood, and the means are seldom refitted. Otherwise the weakest
     cluster would draw in all items with a weak signal, and grow weaker by them.
     """
     rows, labels = voxels.sharp, labels.astype(np.int32)
     gains = np.ones(len(rows), np.float32) if voxels.gains is None else voxels.gains
-    # Parcels' borders have further to go, as they move by one item in a pass.
-    for share, passes in (_FIRST_BONUS, 1), (1, 4 if only_borders else 2):
+    for share, passes in _FOR_PARCELS if only_borders else _FOR_NETWORKS:
         model = _fit(rows, labels, gains)
         offer = Prior.offering(labels if only_borders else nearest_mean(rows, model.means, gains))
         bonuses = _bonuses(voxels, share)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar, cast
 
 from numba import njit
@@ -14,10 +15,10 @@ def compiled(*, fastmath: bool = False) -> Callable[[Function], Function]:
     """Compile a function on its first call. It frees Python's lock while it runs."""
 
     def decorate(function: Function) -> Function:
-        options = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
+        jit = partial(njit, nogil=True, fastmath=fastmath, error_model="numpy")
         try:
-            return cast(Function, njit(cache=True, **options)(function))
+            return cast(Function, jit(cache=True)(function))
         except RuntimeError:  # neither the package's folder nor the user's home is writable
-            return cast(Function, njit(**options)(function))
+            return cast(Function, jit()(function))
 
     return decorate

@@ -122,10 +122,13 @@ def _train(
 
 
 def heads_for(settings: Settings) -> int:
-    """Networks of a real run have many optima, and one head in several finds the best."""
-    return (
-        1 if settings.contiguous else max(1, min(_MOST_HEADS, _HEADS_UNITS // settings.n_clusters))
-    )
+    """Networks of a real run have many optima, and one head in several finds the best.
+
+    The best of the paper's loss is no aim, since it merges small networks.
+    """
+    if settings.contiguous or settings.loss == "paper":
+        return 1
+    return max(1, min(_MOST_HEADS, _HEADS_UNITS // settings.n_clusters))
 
 
 def describe_training(settings: DMoNSettings, heads: int = 1) -> str:
