@@ -10,8 +10,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import gaussian_filter1d
 
 # The spectrum is smoothed by this share of its range. Its lowest fifth is the white noise.
 _RESOLUTION, _FLOOR_QUANTILE = 1 / 75, 0.2
@@ -34,6 +32,9 @@ class Weighting:
     @classmethod
     def of(cls, sample: np.ndarray, run_lengths: tuple[int, ...]) -> Weighting:
         """The weights for the runs of which `sample` holds some items."""
+        from scipy import fft
+        from scipy.ndimage import gaussian_filter1d
+
         sample = sample - sample.mean(axis=1, keepdims=True)
         filters, floors = [], []
         for run in np.split(sample, np.cumsum(run_lengths)[:-1]):
@@ -56,6 +57,8 @@ class Weighting:
 
 
 def _filtered(series: np.ndarray, filters: list[np.ndarray]) -> np.ndarray:
+    from scipy import fft
+
     runs = np.split(series, np.cumsum([len(gains) for gains in filters])[:-1])
     return np.vstack(
         [
