@@ -23,12 +23,12 @@ def test_drift_is_removed_as_by_nilearns_cosines():
 @pytest.mark.parametrize("t_r", [0, 0.4], ids=["unknown TR", "too short for a cosine"])
 def test_drift_is_removed_whatever_the_tr(t_r):
     head = still_head()
-    bold = on_grid(drifting(head.data), t_r=t_r)
-    found = [
-        ari(head.truth, cluster(bold, mask=head.mask, n_clusters=NETWORKS, **options).labels)
-        for options in ({}, {"drift_cutoff": 0, "estimate_motion": False})
-    ]
-    assert found[0] > 0.9 > 0.8 > found[1]
+    bold, still = on_grid(drifting(head.data), t_r=t_r), prepared(head.data, mask=head.mask)
+
+    def likeness(**options):
+        return (prepared(bold, mask=head.mask, **options).values * still.values).sum(axis=0).mean()
+
+    assert likeness() > 0.96 > 0.88 > likeness(drift_cutoff=0, estimate_motion=False)
 
 
 @pytest.mark.parametrize("kind", ["cosine", "butterworth"])
@@ -57,7 +57,10 @@ def test_pulsation_is_removed_on_request_and_networks_are_not():
     options = {"mask": head.mask, "n_clusters": NETWORKS}
     result = cluster(bold, remove_pulsation=True, **options)
     assert ari(head.truth, result.labels) > 0.9 and "pulsation" in result.summary()
-    assert ari(head.truth, cluster(bold, **options).labels) < 0.8
+    assert "remove_pulsation" not in result.summary()
+    left_in = cluster(bold, **options)
+    assert ari(head.truth, left_in.labels) < 0.8 and "remove_pulsation" in left_in.summary()
+    assert not any(prepared(still).reports[0].pulsates for still in (head.data, blocks()[0]))
     assert prepared(head.data, remove_pulsation=True).reports[0].pulsation_regressors <= 1
 
 

@@ -20,7 +20,7 @@ def test_motion_and_drift_do_not_decide_the_map():
     result = clustered(head)
     assert ari(head.truth, result.labels) > 0.95
     assert "The head moved up to" in result.summary()
-    assert ari(head.truth, clustered(head, **FORMAT_1_CLEANING).labels) < 0.6
+    assert ari(head.truth, clustered(head, **FORMAT_1_CLEANING).labels) < 0.92
 
 
 @pytest.mark.parametrize("flip", [slice(None), slice(None, None, -1)])

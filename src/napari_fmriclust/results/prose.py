@@ -48,6 +48,11 @@ def summary(parcellation: LabelMap) -> str:
             lines.append(motion)
         if regressions := _regressions(Cleaning.taken_from(record.settings), record.runs):
             lines.append(f"Cleaning included {'; '.join(regressions)}.")
+        if any(run.pulsates for run in record.runs):
+            lines.append(
+                "Pulse or breathing is strong here. If clusters lie in deep tissue, set "
+                "remove_pulsation (Remove pulsation, under More options)."
+            )
     if left_out := [f"{count:,} {why}" for why, count in record.left_out.items() if count]:
         lines.append(f"{parcellation.geometry.noun.capitalize()} left out: {', '.join(left_out)}.")
     return "\n".join([*lines, *dict.fromkeys(record.notes)])

@@ -10,9 +10,8 @@ from ..errors import InputError
 from ..geometry.motion import Poses
 from .cleaning import nuisance_basis
 
-# Estimates that vary this many times as much as their error show that the head moved. If it
-# did, weaker directions of motion are believed too.
-_MOVED, _BELIEVED = 6.0, 3.0
+# Estimates that vary this many times as much as their error show that the head moved.
+_MOVED = 6.0
 # Regression mends a shift of this many voxels, and censoring this share of frames beyond that.
 _REACH, _MOST_BEYOND = 0.6, 0.25
 _REACH_LIMITS_MM = 1.2, 2.0
@@ -60,7 +59,7 @@ def sure_displacement(poses: Poses) -> np.ndarray:
 
 
 def motion_regressors(poses: Poses, kept: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The courses of motion in the kept frames that stand above the estimate's own error.
+    """The courses of motion in the kept frames, if any stands above the estimate's own error.
 
     In a still run the estimate is made of brain signal, which must not be regressed. What the
     `known` regressors explain is no evidence. The clearest course comes first.
@@ -75,8 +74,8 @@ def motion_regressors(poses: Poses, kept: np.ndarray, known: np.ndarray) -> np.n
     seen = sizes > 1e-8 * sizes.max()
     whitening = axes[:, seen] / np.sqrt(sizes[seen])
     _, ratios, directions = np.linalg.svd(values @ whitening, full_matrices=False)
-    believed = (ratios**2 > _BELIEVED) & (ratios**2 > _MOVED).any()
-    return poses.values[rows] @ whitening @ directions[believed].T
+    courses = poses.values[rows] @ whitening @ directions.T
+    return courses if (ratios**2 > _MOVED).any() else courses[:, :0]
 
 
 def with_products(

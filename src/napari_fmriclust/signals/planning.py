@@ -128,9 +128,9 @@ def design_run(
         left = freedom(regressors)
         used = min(courses.shape[1], left // 3, left - MIN_DEGREES_OF_FREEDOM)
         regressors = np.column_stack([regressors, courses[:, :used]])
-    pulsing = 0
+    pulsation, pulsing = find_pulsation(survey.sample[kept], regressors, plan.timing.t_r), 0
     if settings.remove_pulsation:
-        courses = find_pulsation(survey.sample[kept], regressors, plan.timing.t_r)
+        courses = pulsation.courses
         left = freedom(regressors)
         pulsing = min(courses.shape[1], left // 6, left - MIN_DEGREES_OF_FREEDOM)
         regressors = np.column_stack([regressors, courses[:, :pulsing]])
@@ -147,6 +147,7 @@ def design_run(
         motion=size,
         motion_regressors=used,
         pulsation_regressors=pulsing,
+        pulsates=pulsation.clear and not (pulsing or settings.low_pass),
         zeroed=frames.zeroed,
         repeated=frames.repeated,
         spikes=frames.spikes,

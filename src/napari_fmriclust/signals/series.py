@@ -41,6 +41,7 @@ class RunReport:
     motion: HeadMotion | None = None
     motion_regressors: int = 0  # courses of estimated motion that were regressed
     pulsation_regressors: int = 0  # likewise, of pulse and breathing
+    pulsates: bool = False  # whether those are clear, and were left in
 
     @property
     def kept(self) -> np.ndarray:
