@@ -214,4 +214,5 @@ def labels_on(
 def atlas_name(atlas: Parcellation, label: int) -> str:
     """A label's name or, if it has none, one that says which atlas it is from."""
     short = atlas.title.split("_")[0].removesuffix(".gz").removesuffix(".nii")
-    return atlas.names.get(label) or f"{short} {label}"
+    # The title of one of our own maps starts with its mask or its run.
+    return atlas.names.get(label) or f"{atlas.record.method or short} {label}"
