@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import dask
 import pandas as pd
 import psutil
 import pytest
@@ -65,7 +66,8 @@ def test_participant_who_kills_workers_fails_alone():
         return Outcome(output, "done")
 
     errands = [{Path(name): task} for name in ("huge", "a", "b")]
-    with local_cluster(1, 1) as client:
+    impatient = dask.config.set({"distributed.deploy.lost-worker-timeout": "10ms"})
+    with impatient, local_cluster(1, 1) as client:
         outcomes = list(Workers(client, print).attempt(errands))
     statuses = sorted((each.output.name, each.status) for each in outcomes)
     assert statuses == [("a", "done"), ("b", "done"), ("huge", "failed")]

@@ -38,7 +38,9 @@ _IDLE_WORKER_BYTES = 600e6
 _PATIENCE_SECONDS = 3
 _SUBJECTS_SIZED = 3
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_LEAN_WORKERS = {
+_LOCAL_CONFIG = {
+    # Dask would give up for good a worker that is down 15 s after a death, and we would wait.
+    "distributed.deploy.lost-worker-timeout": "24h",
     # With Dask's setting, glibc maps and unmaps each large temporary array anew.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
@@ -153,7 +155,7 @@ def local_cluster(most: int, bytes_each: float) -> Iterator[Client]:
     count = max(1, min(most, cores, int(0.8 * free_memory() // bytes_each)))
     with one_blas_thread() as allowed:
         threads = min(allowed, cores // count)
-    with dask.config.set(_LEAN_WORKERS), _threads_of_children(threads), ExitStack() as stack:
+    with dask.config.set(_LOCAL_CONFIG), _threads_of_children(threads), ExitStack() as stack:
         with _children_deaf_to_interrupts():
             cluster = LocalCluster(
                 n_workers=count,
