@@ -25,7 +25,11 @@ def correlation_map(
 
     The seed is the mean of a cluster, the item at (x, y, z) in mm, or an item of the geometry.
     """
+    if label is None and position is None and item is None:
+        raise InputError("Give a cluster's label, or a position.")
     if position is not None:
+        if np.shape(position) != (3,):
+            raise InputError(f"A position is x, y and z in mm, unlike {position}.")
         item = brain.geometry.item_at(position)
     if position is None and item is None:
         seed = cluster_seeds(measured, brain)[:, measured.numbers == label].ravel()

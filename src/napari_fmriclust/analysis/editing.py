@@ -135,6 +135,8 @@ def reassign(
 
 def _chosen(parcellation: Parcellation, labels: int | Iterable[int]) -> tuple[int, ...]:
     listed, known = list(labels) if isinstance(labels, Iterable) else [labels], parcellation.numbers
+    if isinstance(labels, str):
+        raise InputError(f"Give clusters by their numbers, not as {labels!r}.")
     if not listed:
         raise InputError("Choose a cluster first.")
     for label in listed:

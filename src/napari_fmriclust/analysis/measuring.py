@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from ..algorithms.lattice import connected_pieces
 from ..errors import InputError
+from ..io.label_tables import with_distinct_names
 from ..methods import METHODS
 from ..results.labelmap import Cluster
 from ..results.parcellation import Parcellation
@@ -82,12 +82,8 @@ class MeasuredMap:
 
     @cached_property
     def distinct_names(self) -> list[str]:
-        """For columns and legends: a name that repeats gains its label."""
-        uses = Counter(each.name for each in self.clusters)
-        return [
-            f"{each.name} ({each.label})" if uses[each.name] > 1 else each.name
-            for each in self.clusters
-        ]
+        table = {each.label: (each.name, each.color) for each in self.clusters}
+        return [name for name, _ in with_distinct_names(table).values()]
 
     @cached_property
     def homogeneity(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from ..geometry.greyordinates import Greyordinates
 from ..geometry.grid import Grid
 from ..geometry.matching import require_same_space
 from ..io.image import BrainImage
-from ..io.label_tables import LabelTable
+from ..io.label_tables import LabelTable, with_distinct_names
 from ..io.reading import open_volume
 from ..io.templates import fsaverage5, mni_template
 from ..progress import Progress, silent
@@ -58,7 +58,7 @@ def draw_map(
         rows = _cortex(found, anatomy)
     # Names stay text, which an editor can change and a journal can search.
     with DRAWING, rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
-        legend, content = {} if layout == "networks" else table, io.BytesIO()
+        legend, content = {} if layout == "networks" else with_distinct_names(table), io.BytesIO()
         figure = compose(rows, legend, settings.width, settings.dpi, progress)
         figure.savefig(content, format=file_format, dpi=settings.dpi, facecolor="white")
     return content.getvalue()
@@ -80,7 +80,7 @@ def _slices(slicer: Slicer, cuts: list[Cut], table: LabelTable) -> Rows:
 
 
 def _networks(found: LabelMap, anatomy: BrainImage | None) -> Rows:
-    table, groups = found.label_table, []
+    table, groups = with_distinct_names(found.label_table), []
     if len(table) > _MOST_PANELS:
         raise InputError(
             f"{found.title} has {len(table)} clusters, and a panel for each is limited to "

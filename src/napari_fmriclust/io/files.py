@@ -1,12 +1,18 @@
-"""Say why a file cannot be read."""
+"""The paths that users give, and why a file cannot be read."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder, as in nibabel and nilearn."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111, as Path's raises for ~draft.nii
 
 
 def require_file(path: Path) -> None:

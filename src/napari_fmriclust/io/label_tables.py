@@ -19,6 +19,15 @@ WRITTEN_BY_US = {"GeneratedBy": "napari-fmriclust"}
 _WALL = re.compile(r"medial[ _.-]?wall|^\?\?\?$|^unknown$", re.I)
 
 
+def with_distinct_names(table: LabelTable) -> LabelTable:
+    """For columns and legends: a name that repeats gains its label."""
+    uses = Counter(name for name, _ in table.values())
+    return {
+        label: (f"{name} ({label})" if uses[name] > 1 else name, color)
+        for label, (name, color) in table.items()
+    }
+
+
 def is_background(name: str) -> bool:
     return bool(_WALL.search(name)) or name.lower() in ("", "background", "unassigned")
 

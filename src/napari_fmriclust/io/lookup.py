@@ -131,6 +131,8 @@ def _entries(
 ) -> Iterator[_Entry]:
     color = _column(keys, _COLOR)
     channels = [_column(keys, (word, word[0])) for word in ("red", "green", "blue")]
+    levels = [row[at] for row in body.values() for at in channels if at is not None and row[at:]]
+    scale = 255 if all((parse_number(level) or 0) <= 1 for level in levels) else 1
     for line, row in body.items():
         if any(row[len(header) :]):
             raise InputError(f"Line {line} of {file} has more columns than its header.")
@@ -142,7 +144,7 @@ def _entries(
             if color is not None:
                 shade = _named_color(cells[color])
             else:
-                shade = _hexadecimal([cells[at] for at in channels if at is not None], 1)
+                shade = _hexadecimal([cells[at] for at in channels if at is not None], scale)
         except ValueError:
             raise InputError(
                 f"Line {line} of {file} has a colour that is not like #ff8800."

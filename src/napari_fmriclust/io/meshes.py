@@ -18,7 +18,7 @@ from ..geometry.greyordinates import SIDE_NAMES, Side
 from ..geometry.mesh import Mesh
 from ..geometry.space import Space
 from .bids import entities
-from .files import reading
+from .files import reading, user_path
 from .hemispheres import side_of
 from .shipped import fsaverage5_path
 
@@ -68,7 +68,7 @@ def given_meshes(paths: MeshPaths, sides: Sequence[Side]) -> dict[Side, tuple[Me
     if len(paths) != len(wanted):
         raise InputError("Give two meshes: the left hemisphere's, and then the right one's.")
     meshes = {}
-    for side, path in zip(wanted, map(Path, paths), strict=True):
+    for side, path in zip(wanted, map(user_path, paths), strict=True):
         mesh, stated = read_mesh(path)
         if stated and stated != side:
             raise InputError(

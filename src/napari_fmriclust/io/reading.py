@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..geometry.greyordinates import SIDE_NAMES, Greyordinates
 from . import surfaces
 from .cifti import is_cifti, open_cifti
-from .files import reading
+from .files import reading, user_path
 from .hemispheres import hemisphere_path
 from .image import BrainImage
 from .meshes import MeshPaths
@@ -38,7 +38,9 @@ ImageLike = str | os.PathLike[str] | FileBasedImage | SurfaceImage | BrainImage
 
 def open_image(source: ImageLike, surface: MeshPaths | None = None) -> BrainImage:
     """Open a map or a mask. One hemisphere's file brings the other, as does the pair's name."""
-    if isinstance(source, str | os.PathLike) and surfaces.is_surface_file(path := Path(source)):
+    if isinstance(source, str | os.PathLike) and surfaces.is_surface_file(
+        path := user_path(source)
+    ):
         sides = [hemisphere_path(path, side) for side in SIDE_NAMES]
         source = next(filter(Path.is_file, [path, *sides]), path)
     found = _open(source, surface)
@@ -83,7 +85,7 @@ def _open(source: ImageLike, surface: MeshPaths | None) -> BrainImage | Hemisphe
         return source
     image: Any = source
     if isinstance(source, str | os.PathLike):
-        path = Path(source)
+        path = user_path(source)
         if surfaces.is_surface_file(path):
             return surfaces.read_hemisphere(path)
         with reading(path, "a brain image"):

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from .files import user_path
 from .sheet import Rows, Sheet, is_missing, parse_number
 
 
@@ -44,7 +45,7 @@ def as_table(source: Any) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
-        return read_table(Path(source))
+        return read_table(user_path(source))
     try:
         values = np.array(source, np.float64)
         values = values.reshape(len(values), -1)

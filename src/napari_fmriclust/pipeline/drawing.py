@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..figures.options import FigureSettings
+from ..io.files import user_path
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike, open_image, open_volume
 from ..io.writing import check_targets, write_together
@@ -56,7 +57,7 @@ def figure(
     """
     from ..figures.layouts import draw_map
 
-    path, settings = Path(output), FigureSettings.checked(**options)
+    path, settings = user_path(output), FigureSettings.checked(**options)
     if (file_format := path.suffix.lower()[1:]) not in FORMATS:
         raise InputError(f"A figure's name must end in .png, .svg or .pdf, unlike {path.name}.")
     found = labels if isinstance(labels, Parcellation) else load(open_image(labels, surface))

@@ -14,6 +14,7 @@ from ..analysis.measuring import MeasuredMap
 from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.matching import require_same_space
+from ..io.files import user_path
 from ..io.lookup import write_freesurfer_lut, write_fsleyes_lut
 from ..io.outputs import image_files, output_paths, usual_ending
 from ..io.reading import ImageLike, open_image
@@ -61,7 +62,7 @@ def export_paths(
 def suffixed(prefix: Prefix, suffix: str) -> Path:
     if not Path(prefix).name:
         raise InputError(f"{prefix} is a folder; give the start of the files' names too.")
-    return Path(prefix).with_name(f"{Path(prefix).name}_{suffix}")
+    return user_path(prefix).with_name(f"{Path(prefix).name}_{suffix}")
 
 
 def check_export(

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.matching import require_same_space
 from ..geometry.space import require_known_spaces
+from ..io.files import user_path
 from ..io.image import BrainImage, MatrixImage
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
@@ -105,7 +105,7 @@ class Request:
             return self.settings
         if isinstance(self.settings, Mapping):
             raise InputError("settings names a file; give single settings as keyword arguments.")
-        return SettingsFile.read(Path(self.settings))
+        return SettingsFile.read(user_path(self.settings))
 
     def _checked(self, kind: type[Kind], **fixed: Any) -> Kind:
         stored = self.stored.values_for(kind) if self.stored else {}

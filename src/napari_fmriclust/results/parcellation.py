@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ..io.files import user_path
 from .labelmap import LabelMap
 from .prose import summary
 from .saving import save
@@ -38,4 +39,4 @@ class Parcellation(LabelMap):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write the labels, with a .tsv and a .json of the same name. Gives the files written."""
-        return save(self, Path(path), overwrite=overwrite)
+        return save(self, user_path(path), overwrite=overwrite)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.bids import has_surface_ending, sidecars, stem
+from ..io.files import user_path
 from ..io.hemispheres import pair_path
 from ..io.image import BrainImage
 from ..io.labels import read_labels
@@ -61,13 +62,13 @@ def load(
     'Left-Hippocampus'
     """
     if isinstance(source, Parcellation):
-        return source if names is None else with_names(source, Path(names))
+        return source if names is None else with_names(source, user_path(names))
     # A hemisphere that was saved by itself is not joined with the other.
-    alone = isinstance(source, str | os.PathLike) and _is_hemisphere_with_record(Path(source))
+    alone = isinstance(source, str | os.PathLike) and _is_hemisphere_with_record(user_path(source))
     image = open_runs([source], surface)[0] if alone else open_image(source, surface)
     for note in image.notes if has_surface_ending(image.name) else []:
         warnings.warn(note, stacklevel=2)
-    return from_volume(image, read_labels(image), None if names is None else Path(names))
+    return from_volume(image, read_labels(image), None if names is None else user_path(names))
 
 
 def with_names(parcellation: Parcellation, table: Path) -> Parcellation:
