@@ -13,7 +13,7 @@ from .compiling import compiled
 from .consensus import search_consensus
 from .sums import weighted_means
 
-_FEWEST_OPTIMA, _MOST_OPTIMA, _PASSES = 16, 50, 15
+_FEWEST_OPTIMA, _MOST_OPTIMA, _PASSES = 16, 100, 15
 _ITEMS = 3000
 # With more clusters than this, the luck of single ones evens out.
 MOST_CLUSTERS = 40
