@@ -20,14 +20,15 @@ from .sums import weighted_means
 from .voxels import Voxels
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 9000, 100
+_SMALL_REGION = 1000
 
 
 def networks(
-    voxels: Voxels, count: int, seed: int, progress: Progress = silent, *, central: bool = True
+    voxels: Voxels, count: int, seed: int, progress: Progress = silent, *, resample: bool = False
 ) -> np.ndarray:
     """Exactly `count` clusters, which may each lie in many places.
 
-    Without `central` the first optimum stands, as will do for one of many resamples.
+    One `resample` of many compares its map with fewer other optima or, if it is large, with none.
     """
     # Smoothed neighbours are near copies, so a sample finds the same groups sooner.
     random = np.random.default_rng(seed)
@@ -39,8 +40,8 @@ def networks(
     groups = relax(sample, _with_scattered_group(sample, groups), 5, progress)
     groups = merged_groups(*weighted_means(voxels.sharp[chosen], groups), count)[groups]
     groups = relax(sample, groups, 15, progress)
-    if central:
-        groups = central_optimum(sample, groups, random, progress)
+    if not resample or len(voxels) <= _SMALL_REGION:
+        groups = central_optimum(sample, groups, random, progress, brief=resample)
     return _extended(voxels, chosen, groups, progress)
 
 

@@ -37,7 +37,12 @@ def relax(
 
 
 def central_optimum(
-    rows: np.ndarray, labels: np.ndarray, random: np.random.Generator, progress: Progress = silent
+    rows: np.ndarray,
+    labels: np.ndarray,
+    random: np.random.Generator,
+    progress: Progress = silent,
+    *,
+    brief: bool = False,
 ) -> np.ndarray:
     """The map that agrees best with many local optima, unless `labels` clearly fits better.
 
@@ -48,7 +53,7 @@ def central_optimum(
     if not 1 < count <= MOST_CLUSTERS:
         return labels
     few, optima = rows[spread_sample(len(rows), _ITEMS, random)], []
-    wanted = int(np.clip(_FEWEST_OPTIMA * _ITEMS // len(few), _FEWEST_OPTIMA, _MOST_OPTIMA))
+    wanted = _FEWEST_OPTIMA if brief else min(_FEWEST_OPTIMA * _ITEMS // len(few), _MOST_OPTIMA)
     for done in range(wanted):
         progress("Comparing optima", done / wanted)
         starts = few[random.choice(len(few), count, replace=False)]

@@ -64,7 +64,7 @@ def for_resamples(whole: Voxels, settings: Settings, progress: Progress) -> Clus
 
     count = settings.n_clusters
     if not settings.contiguous:
-        return lambda voxels, seed, step: networks(voxels, count, seed, step, central=False)
+        return lambda voxels, seed, step: networks(voxels, count, seed, step, resample=True)
     regions = small_regions(whole, count, progress)
     return lambda voxels, _seed, step: parcels(voxels, regions, count, step)
 
@@ -78,7 +78,9 @@ def describe_fixed_count(settings: Settings, *, resampled: bool = False) -> str:
         )
     from ..algorithms.optima import MOST_CLUSTERS
 
-    central = "" if resampled or settings.n_clusters > MOST_CLUSTERS else CENTRAL
+    central = "" if settings.n_clusters > MOST_CLUSTERS else CENTRAL
+    if central and resampled:
+        central = f"In a region of up to 1,000 items only: {central}"
     return (
         "Groups were split by the leading eigenvector of their modularity matrix (Newman, 2006), "
         f"with the null model fitted afresh in each, up to {2 * settings.n_clusters} groups, "
