@@ -1,7 +1,7 @@
 """Local optima of size-normalised modularity, and the most typical of them.
 
 On a correlation graph the objective is that of k-means. These moves are Lloyd's, without
-scikit-learn, whose import alone takes longer than a whole clustering.
+scikit-learn, whose import alone takes 1 s; a whole clustering at 3 mm takes 0.1 to 0.2 s.
 """
 
 from __future__ import annotations

@@ -121,7 +121,7 @@ def _train(
     return settle_parcels(voxels, parcels, count, progress) if settings.border_passes else parcels
 
 
-def heads_for(settings: Settings) -> int:
+def heads_for(settings: DMoNSettings) -> int:
     """Networks of a real run have many optima, and one head in several finds the best.
 
     The best of the paper's loss is no aim, since it merges small networks.
