@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .grid import Grid
+from .scratch import scratch_matrix
 
 # Rotations are given as arcs on a sphere of this many mm (Power et al. 2012).
 HEAD_RADIUS = 50.0
@@ -39,7 +40,7 @@ class MotionTracker:
         wanted = np.rint((shape * sides).max() / _CELLS_ACROSS / sides).astype(int)
         self._cell = np.minimum(wanted, shape // 8).clip(1)
         self._shape = tuple(shape // self._cell)
-        self._thumbnails = np.empty((n_frames, int(np.prod(self._shape))), np.float32)
+        self._thumbnails = scratch_matrix(n_frames, int(np.prod(self._shape)))
         self._count, self._stride = 0, max(4, n_frames // _MEAN_FRAMES)
 
     def add(self, stored: np.ndarray) -> None:
@@ -73,7 +74,7 @@ class MotionTracker:
             return None
         order = np.argsort(patches, kind="stable")
         cells, places, patches = cells[order], places[order], patches[order]
-        changes = np.empty((len(frames), len(cells)), np.float32)
+        changes = scratch_matrix(len(frames), len(cells))
         for row, frame in zip(changes, frames, strict=True):
             self._thumbnails[frame].take(cells, out=row, mode="clip")
         mean = changes.mean(axis=0, dtype=np.float64)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.motion import MotionTracker, Poses
+from ..geometry.scratch import scratch_matrix
 from ..io.image import BrainImage
 from ..progress import Progress
 from .masking import automatic_mask
@@ -89,7 +90,7 @@ def read_run(
     """Fill `out` with the mask's items in the kept frames. Gives their unit too."""
     items, candidates = np.flatnonzero(mask), _candidates(run)
     tracker = run.motion_tracker() if track else None
-    rows, sample = _Rows(out), _Rows(np.empty((run.n_frames, len(candidates)), np.float32))
+    rows, sample = _Rows(out), _Rows(scratch_matrix(run.n_frames, len(candidates)))
     blank = np.zeros(run.n_frames, bool)
     for index, frame in enumerate(run.frames(np.concatenate([items, candidates]), tracker)):
         progress(READING, index / run.n_frames)
