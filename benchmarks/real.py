@@ -114,7 +114,7 @@ def compare(title, halves, counts, data, atlases=(), far=None):
         show(f"k-means, smoothed by {width}", kmeans(width), np.mean, base)
     show("geometry alone", [halves.geometry], np.mean, base)
     for path in atlases:
-        name = (path[0] if isinstance(path, list) else path).name.removeprefix("lh.")
+        name = path.name.removeprefix("lh.")
         dcbc = halves.atlas(path)
         row(name.split("_")[0], dcbc, "", f"{dcbc / base[0]:.2f}", "", "")
     if not data.slow_peers:

@@ -18,7 +18,7 @@ COUNTS = (7, 12, 17)
 def real_run(data):
     folder = data.folder / "surface"
     halves = Halves(*cleaned(sorted(folder.glob("*.func.gii"))).halves())
-    atlases = [sorted(folder.glob(f"?h.Yeo{count}.annot")) for count in (7, 17)]
+    atlases = [folder / f"lh.Yeo{count}.annot" for count in (7, 17)]
     compare("surface, K 7, 12, 17", halves, COUNTS, data, atlases, halves.far_on_mesh)
     if data.slow_peers:
         for method in "kmeans", "ward":
