@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import napari_fmriclust as fmriclust
+from napari_fmriclust.cli import main
 
 
 @pytest.fixture
@@ -68,3 +69,32 @@ def test_a_misgiven_cluster_or_position_is_named(run, labels):
         inspection.correlation_map()
     with pytest.raises(fmriclust.InputError, match="x, y and z"):
         inspection.correlation_map(position=(1, 2))
+
+
+@pytest.mark.parametrize("fineness", [1, 3])
+def test_coverage_counts_what_lies_beyond_the_run(run, labels, fineness):
+    values = np.kron(labels.dataobj, np.ones((fineness,) * 3, np.int16))
+    size = 3 / fineness
+    affine = nib.affines.from_matvec(size * np.eye(3), [(size - 3) / 2] * 3)
+    atlas = nib.Nifti1Image(values, affine)
+    inspection = fmriclust.inspect(atlas, run.slicer[:7], same_space=True)
+    assert inspection.coverage == pytest.approx([1, 1, 1, 0.5])
+
+
+def test_the_commands_take_names_for_a_label_image(run, labels, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run.to_filename("bold.nii")
+    labels.to_filename("atlas.nii")
+    (tmp_path / "names.txt").write_text("A\nB\nC\nLimbic\n")
+    assert main(["inspect", "atlas.nii", "bold.nii", "--names", "names.txt", "-o", "found"]) == 0
+    assert (tmp_path / "found_timeseries.tsv").read_text().startswith("A\tB\tC\tLimbic\n")
+    assert main(["figure", "atlas.nii", "--names", "names.txt", "-o", "atlas.svg"]) == 0
+    assert ">Limbic<" in (tmp_path / "atlas.svg").read_text()
+
+
+def test_an_overlap_named_as_the_maps_table_leaves_no_file(labels, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    labels.to_filename("atlas.nii")
+    assert main(["compare", "atlas.nii", "atlas.nii", "--overlap", "a.tsv", "-o", "a.nii"]) == 1
+    assert "give --overlap another name" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["atlas.nii"]

@@ -91,9 +91,15 @@ class MeasuredMap:
 
     @cached_property
     def coverage(self) -> np.ndarray:
-        """The share of each cluster's items on the runs' geometry that have a signal."""
-        labels = np.searchsorted(self.numbers, self.on_run[self.on_run > 0])
-        return self.scores.sizes / np.maximum(np.bincount(labels, minlength=len(self.numbers)), 1)
+        """The share of each cluster's items that have a signal. Beyond the runs, none has."""
+        geometry, values = self.series.geometry, self.parcellation.values
+        reached = geometry.resample(np.ones(geometry.size, np.uint8), self.parcellation.geometry)
+        in_view = self._sizes(values[reached > 0]) / [each.size for each in self.clusters]
+        return in_view * self.scores.sizes / np.maximum(self._sizes(self.on_run), 1)
+
+    def _sizes(self, labels: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(self.numbers, labels[labels > 0])
+        return np.bincount(places, minlength=len(self.numbers))
 
     @cached_property
     def connectivity(self) -> np.ndarray:

@@ -58,10 +58,9 @@ def combine(arguments: Namespace) -> None:
 
 def figure(arguments: Namespace) -> None:
     written = library.figure(
-        arguments.labels,
+        library.load(arguments.labels, arguments.names, surface=arguments.surface),
         arguments.output,
         anatomy=arguments.anatomy,
-        surface=arguments.surface,
         overwrite=arguments.overwrite,
         progress=True,
         **given_settings(arguments),

@@ -19,7 +19,7 @@ from .options import (
     add_settings,
     add_surface,
 )
-from .question_arguments import add_compare, add_edit, add_inspect
+from .question_arguments import add_compare, add_edit, add_inspect, add_names
 
 
 class Parser(ArgumentParser):
@@ -69,6 +69,7 @@ def build_parser() -> Parser:
     figure.add_argument("labels", type=Path, metavar="LABELS")
     add_output(figure, "OUT.png", "The figure to write: .png, .svg or .pdf.")
     figure.add_argument("--anatomy", type=Path, metavar="IMG", help="The slices' background.")
+    add_names(figure, "For the legend")
     add_surface(figure)
     add_settings(figure, FigureSettings)
 

@@ -25,7 +25,7 @@ def add_inspect(parser: ArgumentParser) -> None:
         metavar="IMG",
         help=f"For names and fingerprints: a label image, or {_ATLASES}.",
     )
-    _add_names(parser)
+    add_names(parser, "For the atlas if there is one, or else for LABELS")
     add("--sweep", action="store_true", help="Also try other numbers of clusters.")
     add("--counts", type=_range, metavar="LOW-HIGH[:STEP]", help="Sweep these numbers of clusters.")
     add("--confidence", action="store_true", help="Also write the confidence map.")
@@ -49,7 +49,7 @@ def add_compare(parser: ArgumentParser) -> None:
     )
     instead("--differences", action="store_true", help="Save only where the two differ instead.")
     add("--overlap", type=Path, metavar="FILE.tsv", help="Write how much each two clusters share.")
-    _add_names(parser)
+    add_names(parser, "For OTHER")
     add_surface(parser)
     add_same_space(parser)
 
@@ -68,12 +68,12 @@ def add_edit(parser: ArgumentParser) -> None:
     _add_cleaning(parser)
 
 
-def _add_names(parser: ArgumentParser) -> None:
+def add_names(parser: ArgumentParser, whose: str) -> None:
     parser.add_argument(
         "--names",
         type=Path,
         metavar="FILE",
-        help="The atlas's lookup table, or one name on each line.",
+        help=f"{whose}: a lookup table, or one name on each line.",
     )
 
 

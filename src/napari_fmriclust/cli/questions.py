@@ -31,7 +31,8 @@ def inspect(arguments: Namespace) -> None:
     given = [arguments.labels, *arguments.bold, *(arguments.confounds or [])]
     given += filter(None, [arguments.anatomy, arguments.atlas, arguments.names])
     check_targets(export_paths(arguments.output), given, arguments.overwrite)
-    parcellation = load(arguments.labels, surface=arguments.surface)
+    names = None if arguments.atlas else arguments.names
+    parcellation = load(arguments.labels, names, surface=arguments.surface)
     atlas = arguments.atlas and _atlas(arguments, arguments.atlas, parcellation)
     if atlas:
         with suppress(NoOverlap):  # a nucleus still has fingerprints over the cortex
@@ -68,6 +69,12 @@ def compare(arguments: Namespace) -> None:
     inputs = [*comparison.first.as_input, *comparison.second.as_input]
     if arguments.output:
         check_output(arguments.output, geometry, inputs, arguments.overwrite)
+        taken = [beside(arguments.output, ending).absolute() for ending in (".tsv", ".json")]
+        if arguments.overlap and arguments.overlap.absolute() in taken:
+            raise InputError(
+                f"{arguments.overlap.name} will be a file of the saved map; "
+                "give --overlap another name."
+            )
     if arguments.overlap:
         _write_overlap(arguments.overlap, comparison, inputs, arguments.overwrite)
         inputs.append(arguments.overlap)
