@@ -24,6 +24,7 @@ def prepared(bold, confounds=None, **options):
 
 
 def assert_as_nilearn(series, raw, **options):
+    options["standardize"] = "zscore_sample"
     expected = signal.clean(raw[series.domain.volume].T.astype(float), **options)
     np.testing.assert_allclose(series.values * np.sqrt(len(expected) - 1), expected, atol=5e-5)
 
