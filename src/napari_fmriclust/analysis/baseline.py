@@ -26,7 +26,7 @@ Verdict = Literal["reliable", "weakly reliable", "unreliable"]
 RELIABLE, WEAK = 0.4, 0.1
 # Noise can only be cut one way in a small region, so its ARI nears 1 and the borders must decide.
 _HIGHEST_BASELINE = 0.5
-_STANDARD_ERRORS = 3.0
+_STANDARD_ERRORS = 2.5
 # Borders are beyond doubt at this many times noise's limit, if they are also sharper than those
 # that geometry alone has on real runs.
 _DECISIVE, _GEOMETRIC = 2.0, 0.04

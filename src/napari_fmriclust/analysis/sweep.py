@@ -22,7 +22,7 @@ _USUAL_COUNTS, _MOST_COUNTS = 25, 100
 # Noise's curve is smooth, so it is measured at a few counts.
 _NOISE_COUNTS = 5
 # Each count is another chance for noise to pass, so its limit is set further out.
-_MANY_TESTS = 1.25
+_MANY_TESTS = 1.5
 _PAIRS = 100_000
 
 
