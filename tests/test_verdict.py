@@ -99,6 +99,14 @@ def test_a_small_region_passes_with_structure_and_fails_without(shape):
         assert inspected(noise(random, shape, seed / 2)).assess().verdict == "unreliable"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lopsided_split_is_not_taken_for_one_signal(seed):
+    random, shape = np.random.default_rng(seed), (8, 5, 4)
+    parts = np.indices(shape)[0] // 6
+    data = 2 * random.standard_normal((2, 120))[parts] + noise(random, shape)
+    assert inspected(data).assess().verdict == "reliable"
+
+
 def test_a_strong_common_signal_hides_no_networks_and_makes_none():
     random, shape = np.random.default_rng(0), (10, 6, 5)
     common, *own = random.standard_normal((3, 120))

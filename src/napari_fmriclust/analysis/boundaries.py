@@ -84,11 +84,14 @@ class BinnedPairs:
         return _normalised(matched if enough else loose)
 
     def balanced_contrast(self, labels: np.ndarray) -> np.ndarray:
-        """Those of the clusters' own DCBCs, pooled. A small one counts as much as its host."""
+        """Those of the clusters' own DCBCs, pooled. A small one counts too."""
         labels, kinds = labels[self.used].clip(0), self._kinds(labels)
         ends = np.concatenate([labels[self.first], labels[self.second]]).astype(int)
         bins = ends * (self.by_distance.max(initial=0) + 1) + np.tile(self.by_distance, 2)
-        return _normalised(_contrast(bins, np.tile(kinds, 2)).reshape(2, -1).sum(axis=0))
+        weights = _contrast(bins, np.tile(kinds, 2))
+        # By the root of each cluster's evidence, or a large one would still outweigh the rest.
+        weights /= np.sqrt(np.maximum(np.bincount(ends, np.abs(weights)), 1e-12))[ends]
+        return _normalised(weights.reshape(2, -1).sum(axis=0))
 
     def _kinds(self, labels: np.ndarray) -> np.ndarray:
         """0 across a border, 1 within a cluster, and 2 with an unlabelled item."""

@@ -26,6 +26,8 @@ from .overlap import Overlap
 _OPPOSED = 0.1
 # So much of the borders, and so many standard errors, must outlast the shared signal and motion.
 _LEAST_CLEARED, _CLEARED_ERRORS = 0.2, 1.5
+# Borders that stay this sharp are enough, however much sharper they were.
+_PLAINLY_CLEARED = 0.15
 
 
 def with_count(settings: Settings, count: int) -> ModularitySettings:
@@ -79,9 +81,8 @@ class Halves:
         balanced = list(map(self.pairs.balanced_contrast, maps))
         before, after = self._score(balanced, self._products), self._score(balanced, self._cleared)
         borders = self.borders(maps).value
-        survives = after.value > max(
-            _LEAST_CLEARED * max(before.value, borders), _CLEARED_ERRORS * after.error
-        )
+        least = min(_LEAST_CLEARED * max(before.value, borders), _PLAINLY_CLEARED)
+        survives = after.value > max(least, _CLEARED_ERRORS * after.error)
         return Trial(Overlap(*maps).ari(), borders, survives)
 
     def borders(self, maps: Sequence[np.ndarray]) -> Score:
