@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from napari_fmriclust import InputError, cluster, combine, individualize, inspect, load
 from napari_fmriclust.cli import main
 from napari_fmriclust.pipeline.request import Request
-from napari_fmriclust.signals import preparation
+from napari_fmriclust.signals import assembly
 from napari_fmriclust.signals.cache import SeriesCache
 from napari_fmriclust.signals.preparation import prepare
 
@@ -97,7 +97,7 @@ def test_a_new_region_is_cut_from_the_cached_brain(bold, monkeypatch):
     expected = series_of(bold, other, "brain").compared
     series_of(bold, REGION, "brain", cache)
     with monkeypatch.context() as patch:
-        patch.delattr(preparation, "read_run")
+        patch.delattr(assembly, "read_run")
         found = series_of(bold, other, "brain", cache).compared
     assert np.allclose(found.T @ found, expected.T @ expected, atol=1e-4)
 
