@@ -3,6 +3,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from surface_helpers import gifti_run, write_meshes
 
 import napari_fmriclust as fmriclust
 from napari_fmriclust.cli import main
@@ -98,3 +99,19 @@ def test_an_overlap_named_as_the_maps_table_leaves_no_file(labels, tmp_path, mon
     assert main(["compare", "atlas.nii", "atlas.nii", "--overlap", "a.tsv", "-o", "a.nii"]) == 1
     assert "give --overlap another name" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["atlas.nii"]
+
+
+def test_a_folder_is_no_prefix(run, labels, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run.to_filename("bold.nii")
+    labels.to_filename("atlas.nii")
+    assert main(["inspect", "atlas.nii", "bold.nii", "-o", "results/"]) == 1
+    assert "results/ is a folder" in capsys.readouterr().err
+    assert not list(tmp_path.glob("results*"))
+
+
+def test_clustering_on_an_inflated_mesh_warns(tmp_path):
+    runs, _ = gifti_run(tmp_path)
+    meshes = write_meshes(tmp_path, "S1200.{}.very_inflated_MSMAll.surf.gii")
+    with pytest.warns(UserWarning, match="distorts distances"):
+        fmriclust.cluster(runs, surface=meshes, n_clusters=2)

@@ -43,7 +43,8 @@ def add_output(
     what: str = "The map to write: NAME.nii.gz, NAME.dlabel.nii or NAME.label.gii, as the data.",
     required: bool = True,
 ) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=required, metavar=name, help=what)
+    kind = str if name == "PREFIX" else Path  # a Path would drop a folder's last slash
+    parser.add_argument("-o", "--output", type=kind, required=required, metavar=name, help=what)
     parser.add_argument("--overwrite", action="store_true", help="Replace an earlier result.")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -59,6 +60,16 @@ def read_mesh(path: Path) -> tuple[Mesh, Side | None]:
     return Mesh(np.asarray(points, float), np.asarray(faces, np.int32)), side_of(
         path.name, metadata
     )
+
+
+def distortion_notes(paths: MeshPaths | None) -> list[str]:
+    """What is to be said of meshes that are not of the brain's own shape."""
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths or []
+    return [
+        f"The mesh {name} distorts distances, and so the smoothing; give the midthickness."
+        for name in (Path(path).name for path in paths)
+        if re.search(r"(?<![a-z])(inflated|infl|sphere|flat)(?![a-z])", name.lower())
+    ]
 
 
 def given_meshes(paths: MeshPaths, sides: Sequence[Side]) -> dict[Side, tuple[Mesh, Path]]:

@@ -19,7 +19,7 @@ from .cifti import is_cifti, open_cifti
 from .files import reading, user_path
 from .hemispheres import hemisphere_path
 from .image import BrainImage
-from .meshes import MeshPaths
+from .meshes import MeshPaths, distortion_notes
 from .surfaces import Hemisphere
 from .volume import Volume
 from .volume_formats import as_volume, header_t_r
@@ -60,7 +60,7 @@ def open_runs(sources: Sequence[ImageLike], surface: MeshPaths | None = None) ->
         raise InputError(f"{volume.name} is a volume, and cannot be joined with surface runs.")
     for run in runs:
         if isinstance(run.geometry, Greyordinates):
-            _check_anatomy(run, run.geometry)
+            _check_anatomy(run, run.geometry, surface)
         elif surface:
             raise InputError(f"{run.name} is a volume, and takes no surface mesh.")
     return runs
@@ -111,10 +111,11 @@ def _open(source: ImageLike, surface: MeshPaths | None) -> BrainImage | Hemisphe
     return as_volume(image)
 
 
-def _check_anatomy(run: BrainImage, geometry: Greyordinates) -> None:
-    """Refuse a run that has no mesh before it is read, and say if its medial wall will stay in."""
+def _check_anatomy(run: BrainImage, geometry: Greyordinates, surface: MeshPaths | None) -> None:
+    """Refuse a run with no mesh before it is read; note a distorted one, or a wall left in."""
     if run.n_frames == 1:
         return
+    run.notes += [note for note in distortion_notes(surface) if note not in run.notes]
     for cortex, span in geometry.hemispheres():
         if len(cortex.anatomy.mesh.points) > len(cortex) or cortex.anatomy.medial_wall is not None:
             continue

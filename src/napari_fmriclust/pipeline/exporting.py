@@ -60,7 +60,7 @@ def export_paths(
 
 
 def suffixed(prefix: Prefix, suffix: str) -> Path:
-    if not Path(prefix).name:
+    if not Path(prefix).name or os.fspath(prefix).endswith(("/", os.sep)):
         raise InputError(f"{prefix} is a folder; give the start of the files' names too.")
     return user_path(prefix).with_name(f"{Path(prefix).name}_{suffix}")
 

@@ -153,7 +153,8 @@ def _all_columns(table: Table) -> tuple[np.ndarray, str]:
     wanted = [name != _DISPLACEMENT for name in table.keys] if table.columns else slice(None)
     regressors = table.values[:, wanted]
     regressors = regressors[:, ~np.isnan(regressors).all(axis=0)]
-    return regressors, f"{regressors.shape[1]} confound columns"
+    count = regressors.shape[1]
+    return regressors, f"{count} confound {'column' if count == 1 else 'columns'}"
 
 
 def _expansions(column: np.ndarray) -> list[np.ndarray]:

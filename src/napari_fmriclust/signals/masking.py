@@ -119,7 +119,7 @@ def _given_mask(image: BrainImage, run: BrainImage, threshold: float | None) -> 
     if not mask.any():
         raise InputError(
             f"The mask {image.name} leaves no voxel of {run.name}: it lies in another space, "
-            "or the threshold is too high."
+            "is smaller than the run's voxels, or the threshold is too high."
         )
     if not image.geometry.same_as(run.geometry):
         require_in_brain(f"The mask {image.name}", mask, run)
