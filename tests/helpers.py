@@ -40,9 +40,11 @@ def oblique(degrees=(13, -5, 8), sides=(3, 3, 3.3), origin=(-20, -15, -10)):
 
 def reoriented(source, codes):
     wanted = nib.orientations.axcodes2ornt(codes)
-    return source.as_reoriented(
+    turned = source.as_reoriented(
         nib.orientations.ornt_transform(nib.io_orientation(source.affine), wanted)
     )
+    turned.header["sform_code"] = source.header["sform_code"]  # which older nibabel resets
+    return turned
 
 
 def save(made, path):

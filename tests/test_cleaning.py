@@ -67,7 +67,9 @@ def test_no_censored_value_reaches_a_filtered_result():
 def test_fmriprep_default_is_nilearns_scrubbing_strategy(tmp_path):
     path = fmriprep_run(tmp_path)
     series = prepared(path)
-    confounds, kept = load_confounds_strategy(str(path), "scrubbing")
+    confounds, kept = load_confounds_strategy(
+        str(path), "scrubbing", fd_threshold=0.5, std_dvars_threshold=1.5
+    )
     np.testing.assert_array_equal(series.reports[0].kept, kept)
     assert_as_nilearn(series, values(path), confounds=confounds, sample_mask=kept)
     assert series.reports[0].degrees_of_freedom == len(kept) - confounds.shape[1] - 2

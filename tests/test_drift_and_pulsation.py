@@ -15,7 +15,11 @@ def test_drift_is_removed_as_by_nilearns_cosines():
     data = drifting(head.data)
     series = prepared(data, mask=head.mask)
     expected = signal.clean(
-        data[head.truth > 0].T.astype(float), filter="cosine", high_pass=0.008, t_r=2.0
+        data[head.truth > 0].T.astype(float),
+        filter="cosine",
+        high_pass=0.008,
+        t_r=2.0,
+        standardize="zscore_sample",
     )
     np.testing.assert_allclose(series.values * np.sqrt(FRAMES - 1), expected, atol=1e-3)
 
