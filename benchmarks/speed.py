@@ -1,5 +1,6 @@
 """Whole processes, from .nii.gz to a label file, beside nilearn's."""
 
+import compileall
 import subprocess
 import sys
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from common import command, process, row, table, timed
 from sklearn.metrics import normalized_mutual_info_score
 
+import napari_fmriclust
 from napari_fmriclust.algorithms import search_consensus
 
 PARCELS = "--contiguous", "--n-clusters", 200
@@ -20,7 +22,8 @@ def clustering(data, name, method, *words, repeats=3):
 
 
 def warm_up(data):
-    """numba compiles once after installation."""
+    """Python and numba compile once after installation."""
+    compileall.compile_dir(napari_fmriclust.__path__[0], quiet=1)
     for words in ("consensus", "--n-resamples", 2, *PARCELS), ("modularity",):
         clustering(data, "phantom-7", *words, repeats=1)
 

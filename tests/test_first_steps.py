@@ -115,3 +115,10 @@ def test_clustering_on_an_inflated_mesh_warns(tmp_path):
     meshes = write_meshes(tmp_path, "S1200.{}.very_inflated_MSMAll.surf.gii")
     with pytest.warns(UserWarning, match="distorts distances"):
         fmriclust.cluster(runs, surface=meshes, n_clusters=2)
+
+
+def test_afnis_censor_list_censors(run, tmp_path):
+    path = tmp_path / "censor_sub01_combined_2.1D"
+    np.savetxt(path, ~np.isin(np.arange(40), [7, 8, 30]), "%d")
+    found = fmriclust.cluster(run, n_clusters=2, confounds=path, progress=False)
+    assert found.record.runs[0].censored == [7, 8, 30]

@@ -60,8 +60,12 @@ def choose_confounds(
         return Confounds(np.empty((n_frames, 0)), np.zeros(n_frames, bool))
     if len(table.values) != n_frames:
         raise InputError(
-            f"{table.name} has {len(table.values)} rows, and its run has {n_frames} frames."
+            f"{table.name} has {len(table.values)} rows, and its run has {n_frames} frames. "
+            "It needs a row for each frame of the file, also for any that drop_first removes."
         )
+    if settings.censor_by_motion_file and _is_censor_list(table):
+        what = f"censoring of the frames that {table.name} marks with 0"
+        return Confounds(np.empty((n_frames, 0)), table.values[:, 0] == 0, what, censors=True)
     named, limit = _as_fmriprep_names_them(table), displacement_limit(settings)
     fmripreps = _is_fmripreps(table, named, found)
     regressors, what = _scrubbing_regressors(table, named) if fmripreps else _all_columns(table)
@@ -231,6 +235,13 @@ def _format_by_name(table: Table) -> str | None:
         "afni": name.endswith(".1d") and width == 6,
     }
     return next((key for key in signs if signs[key]), None)
+
+
+def _is_censor_list(table: Table) -> bool:
+    """AFNI's: a 1 for each frame to keep."""
+    name = table.name.lower()
+    flags = table.values.shape[1] == 1 and bool(np.isin(table.values, (0, 1)).all())
+    return flags and name.endswith(".1d") and "censor" in name
 
 
 def _without_short_stretches(censored: np.ndarray) -> np.ndarray:
