@@ -34,7 +34,7 @@ def networks(
     random = np.random.default_rng(seed)
     chosen = spread_sample(len(voxels), max(_SAMPLE, _SAMPLE_PER_CLUSTER * count), random)
     sample = voxels.smooth[chosen]
-    groups = relax(sample, _split(sample, 2 * count, progress), 3, progress)
+    groups = relax(sample, _split(voxels, chosen, 2 * count, progress), 3, progress)
     if groups.max() + 1 < count:
         raise InputError(f"The voxels are too much alike to form {count} clusters; ask for fewer.")
     groups = relax(sample, _with_scattered_group(sample, groups), 5, progress)
@@ -75,19 +75,26 @@ def parcels(
     return settle_parcels(voxels, merged, count, progress)
 
 
-def _split(rows: np.ndarray, count: int, progress: Progress) -> np.ndarray:
-    """Leading-eigenvector splits, with the null model fitted afresh inside each group."""
+def _split(voxels: Voxels, chosen: np.ndarray, count: int, progress: Progress) -> np.ndarray:
+    """Leading-eigenvector splits of the chosen items."""
 
     def propose(group: np.ndarray) -> tuple[float, np.ndarray] | None:
-        members = rows[group]
-        side = correlation_eigenvector(members) < 0
-        if side.all() or not side.any():
-            return None
-        contrast = np.where(side, 1 / side.sum(), -1 / (~side).sum()).astype(np.float32)
-        distance = ((contrast @ members) ** 2).sum()
-        return float(distance * side.sum() * (1 - side.mean())), side
+        items = chosen[group]
+        if (key := items.tobytes()) not in voxels.known_splits:
+            voxels.known_splits[key] = _bisected(voxels.smooth[items])
+        return voxels.known_splits[key]
 
-    return split_best_first(np.zeros(len(rows), np.int32), propose, count, progress)[0]
+    return split_best_first(np.zeros(len(chosen), np.int32), propose, count, progress)[0]
+
+
+def _bisected(members: np.ndarray) -> tuple[float, np.ndarray] | None:
+    """The gain and one side, with the null model fitted afresh inside the group."""
+    side = correlation_eigenvector(members) < 0
+    if side.all() or not side.any():
+        return None
+    contrast = np.where(side, 1 / side.sum(), -1 / (~side).sum()).astype(np.float32)
+    distance = ((contrast @ members) ** 2).sum()
+    return float(distance * side.sum() * (1 - side.mean())), side
 
 
 def _with_scattered_group(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:

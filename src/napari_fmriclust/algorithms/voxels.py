@@ -25,5 +25,10 @@ class Voxels:
         return len(self.sharp)
 
     @cached_property
+    def known_splits(self) -> dict[bytes, tuple[float, np.ndarray] | None]:
+        """The gain and one side of each group's split, by its items. All counts start alike."""
+        return {}
+
+    @cached_property
     def adjacency(self) -> sparse.csr_array:
         return adjacency_of(self.neighbours)

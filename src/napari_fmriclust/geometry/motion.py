@@ -6,6 +6,7 @@ or turn would make to the mean image.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -99,11 +100,11 @@ class MotionTracker:
             volume = total.swapaxes(0, axis)
         return volume.ravel()
 
-    def _gradients(self, image: np.ndarray) -> list[np.ndarray]:
-        return [
+    def _gradients(self, image: np.ndarray) -> Iterator[np.ndarray]:
+        return (
             np.gradient(image, np.float32(side), axis=axis) if image.shape[axis] > 1 else 0 * image
             for axis, side in enumerate(self._grid.ras.voxel_size)
-        ]
+        )
 
     def _patches(self, places: np.ndarray, side: int) -> np.ndarray:
         return np.ravel_multi_index((places // side).T, self._shape)

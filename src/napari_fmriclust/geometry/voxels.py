@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
+from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .base import Domain, Geometry, Pairs
 
-_CHANNELS = 16
+# A task smooths at least so many channels, on at most so many cells at once, which stay in cache.
+_CHANNELS, _CELLS = 8, 500_000
 _PILOT = 1000
 
 
@@ -47,25 +48,30 @@ class VoxelDomain(Domain):
         if not fwhm:
             return rows.copy()
         mask, inside = self.box, np.flatnonzero(self.box)
-        kernels = [
-            _gaussian(length, side, fwhm)
-            for length, side in zip(mask.shape, self.sides, strict=True)
-        ]
+        x, y, z = map(_gaussian, mask.shape, self.sides, [fwhm] * 3)
+        at_once = max(1, _CELLS // mask.size)
 
-        def blur(columns: np.ndarray) -> np.ndarray:
-            # One BLAS product along each axis is several times as fast as ndimage's filters.
-            box = np.zeros((mask.size, columns.shape[1]), np.float32)
-            box[inside] = columns
-            for axis, kernel in enumerate(kernels):
-                box = kernel @ box.reshape(prod(mask.shape[:axis]), len(kernel), -1)
-            return box.reshape(mask.size, -1).take(inside, axis=0)
+        def blurred(channels: np.ndarray) -> np.ndarray:
+            """In place, for channels x voxels."""
+            for some in np.split(channels, range(at_once, len(channels), at_once)):
+                box = np.zeros((len(some), mask.size), np.float32)
+                box[:, inside] = some
+                # One BLAS product along each axis is several times as fast as ndimage's filters.
+                box = x @ box.reshape(len(some), len(x), -1)
+                box = y @ box.reshape(-1, len(y), len(z))
+                box = box.reshape(-1, len(z)) @ z
+                some[:] = box.reshape(len(some), -1).take(inside, axis=1)
+            return channels
 
-        weights = blur(np.ones((len(rows), 1), np.float32))
-        smoothed = np.empty_like(rows)
-        for start in range(0, rows.shape[1], _CHANNELS):
-            progress("Smoothing", start / rows.shape[1])
-            channels = slice(start, start + _CHANNELS)
-            smoothed[:, channels] = blur(rows[:, channels]) / weights
+        weights, smoothed = blurred(np.ones((1, len(rows)), np.float32)), np.empty_like(rows)
+        step = max(at_once, _CHANNELS)
+
+        def smooth_some(start: int, _progress: Progress) -> None:
+            channels = blurred(rows[:, start : start + step].T.astype(np.float32, order="C"))
+            channels /= weights
+            smoothed[:, start : start + step] = channels.T
+
+        in_parallel(smooth_some, range(0, rows.shape[1], step), progress, "Smoothing")
         return smoothed
 
     def pairs_within(self, mm: float, count: int = 1_000_000, seed: int = 0) -> Pairs:

@@ -55,8 +55,9 @@ class Volume(BrainImage):
             yield flat.take(voxels)
 
     def _as_stored(self, items: np.ndarray) -> np.ndarray:
-        stored = np.arange(self.geometry.size).reshape(self.geometry.shape, order="F")
-        return self.geometry.from_array(stored)[items]
+        size, shape = self.geometry.size, self.geometry.shape
+        stored = np.arange(size, dtype=np.min_scalar_type(size)).reshape(shape, order="F")
+        return self.geometry.from_array(stored)[items].astype(np.intp)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -151,7 +152,7 @@ class FileVolume(Volume):
             for index in range(self.n_frames):
                 yield self._read(stream, index, voxels)
             # A compressed file's checksum is tested at its end.
-            while stream.read(_BLOCK_BYTES):
+            while stream.read(self._frame_bytes):
                 pass
 
     def identity(self, progress: Progress = silent) -> Hashable:

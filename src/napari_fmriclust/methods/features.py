@@ -21,7 +21,6 @@ WEIGHTING = (
     "For those components, each frequency was weighted by the inverse of its power above the "
     "white noise and, in low-passed runs, each component by how widely it was shared in space."
 )
-_CHANNELS = 8
 
 
 @dataclass(frozen=True)
@@ -98,13 +97,7 @@ def _smoothed(series: Series, sharp: np.ndarray, settings: Settings, progress: P
     if not settings.standardize:
         amplitudes = series.amplitudes.mean(axis=0)
         sharp *= (amplitudes / amplitudes.max()).astype(np.float32)[:, None]
-    smooth, fwhm = np.empty_like(sharp), smoothing_for(series.geometry, settings)
-
-    # A few at a time, since each takes a whole volume.
-    for start in range(0, sharp.shape[1], _CHANNELS):
-        progress("Smoothing", start / sharp.shape[1])
-        channels = slice(start, start + _CHANNELS)
-        smooth[:, channels] = series.domain.smooth(sharp[:, channels], fwhm)
+    smooth = series.domain.smooth(sharp, smoothing_for(series.geometry, settings), progress)
     lengths = rescale(smooth, settings.standardize)
     gains = lengths if settings.standardize else None
     return Voxels(sharp, smooth, series.domain.neighbours, series.domain.valence, gains)

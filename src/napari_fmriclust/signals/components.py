@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.scratch import scratch_matrix
 from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .series import Series
@@ -35,7 +36,9 @@ def mixing(courses: np.ndarray, repeats: np.ndarray) -> np.ndarray:
 def weighted_components(series: Series, count: int, progress: Progress = silent) -> Components:
     """The leading components once the frames are weighted, with rows of about unit length."""
     progress("Finding components", 0)
-    sample = np.ascontiguousarray(series.values[:, :: max(1, series.n_voxels // _SAMPLE)])
+    spaced = series.values[:, :: max(1, series.n_voxels // _SAMPLE)]
+    sample = scratch_matrix(*spaced.shape)
+    sample[:] = spaced
     few = sample[:, :: max(1, sample.shape[1] // _SPECTRUM_SAMPLE)]
     weighting = Weighting.of(few, series.run_lengths)
     courses = leading_directions(sample, min(count, len(sample)), progress, weighting)
