@@ -25,7 +25,9 @@ from napari_fmriclust.algorithms.graphs import (
 from napari_fmriclust.algorithms.optima import central_optimum, relax
 from napari_fmriclust.algorithms.voxels import Voxels
 from napari_fmriclust.methods.significance import NoiseTest
-from napari_fmriclust.signals.components import leading_directions, mixing
+from napari_fmriclust.pipeline.request import Request
+from napari_fmriclust.signals.components import block_bootstrap, leading_directions, mixing
+from napari_fmriclust.signals.preparation import prepare
 from napari_fmriclust.signals.weighting import Weighting
 
 QUIET = {"progress": False, "estimate_motion": False}
@@ -202,3 +204,12 @@ def test_the_algorithms_run_where_numba_can_write_no_cache():
     )
     printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings)
     assert printed.strip() == b"[0 1]"
+
+
+def test_resamples_are_balanced_and_keep_to_their_runs():
+    job = Request(bold=[blocks(0, frames=64)[0], blocks(1, frames=90)[0]]).clustering()
+    repeats = block_bootstrap(prepare(job.inputs, job.settings), 20, np.random.default_rng(0))
+    assert (repeats[:, :64].sum(axis=1) == 64).all() and (repeats[:, 64:].sum(axis=1) == 90).all()
+    assert (repeats == 0).mean() > 0.25
+    # Independent draws would vary by the root of 20.
+    assert repeats.sum(axis=0).std() < 1.5

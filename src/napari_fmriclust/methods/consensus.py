@@ -89,13 +89,12 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
         references.append(dmon.TSITSULIN)
 
     count, random = settings.n_resamples, np.random.default_rng(settings.seed)
-    draws = [(block_bootstrap(series, random), int(random.integers(2**31))) for _ in range(count)]
+    repeats, seeds = block_bootstrap(series, count, random), random.integers(2**31, size=count)
     maps = np.empty((series.n_voxels, count), np.int16)
 
     def cluster(index: int, step: Progress) -> None:
-        repeats, seed = draws[index]
-        voxels = resampled(series, settings, repeats, step)
-        maps[:, index] = bases[index % len(bases)](voxels, seed, step)
+        voxels = resampled(series, settings, repeats[index], step)
+        maps[:, index] = bases[index % len(bases)](voxels, int(seeds[index]), step)
 
     # Each resample at work holds its own components.
     in_parallel(cluster, range(count), progress, "Clustering resamples", most_threads=4)
@@ -111,7 +110,7 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
     )
     how = " Every second resample was clustered otherwise. ".join(sentences)
     opening = (
-        f"Each of {count} circular block-bootstrap resamples of the frames was clustered as "
+        f"Each of {count} balanced circular block-bootstrap resamples of the frames was clustered as "
         f"follows. {modularity.GRAPH} {how} The maps"
     )
     return as_clustering(found, opening, references, **figures)

@@ -137,15 +137,20 @@ def leading_directions(
     return vectors
 
 
-def block_bootstrap(series: Series, random: np.random.Generator) -> np.ndarray:
-    """How often each frame is drawn in a circular block bootstrap within each run."""
+def block_bootstrap(series: Series, count: int, random: np.random.Generator) -> np.ndarray:
+    """Resamples x frames: how often each is drawn in a circular block bootstrap within each run.
+
+    It is balanced: the blocks are spread evenly over the run and then dealt out, so that the
+    resamples together favour no frames.
+    """
     repeats = []
     for length in series.run_lengths:
         block = block_length(length)
-        starts = random.integers(length, size=-(-length // block))
-        drawn = (starts[:, None] + np.arange(block)).ravel()[:length] % length
-        repeats.append(np.bincount(drawn, minlength=length))
-    return np.concatenate(repeats)
+        n_blocks = count * -(-length // block)
+        starts = random.permutation(np.arange(n_blocks) * length // n_blocks)
+        drawn = (starts[:, None] + np.arange(block)).reshape(count, -1)[:, :length] % length
+        repeats.append([np.bincount(frames, minlength=length) for frames in drawn])
+    return np.hstack(repeats)
 
 
 def block_length(n_frames: int) -> int:
