@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 import warnings
@@ -10,10 +11,22 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from ..errors import InputError, UnknownSpace
-from .parser import build_parser
+
+# Collecting after every 700 new objects, as is usual, slows the large imports by a fifth.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+def run() -> int:
+    """`main`, for a process that does nothing else."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # collecting the libraries at exit takes 0.3 s, and 0.7 s with torch
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    from .parser import build_parser
+
     arguments = build_parser().parse_args(argv)
     module, _, function = arguments.handler.partition(".")
 

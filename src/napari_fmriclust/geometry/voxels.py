@@ -53,14 +53,16 @@ class VoxelDomain(Domain):
 
         def blurred(channels: np.ndarray) -> np.ndarray:
             """In place, for channels x voxels."""
+            padded = np.zeros((min(at_once, len(channels)), mask.size), np.float32)
             for some in np.split(channels, range(at_once, len(channels), at_once)):
-                box = np.zeros((len(some), mask.size), np.float32)
-                box[:, inside] = some
+                box = padded[: len(some)]
+                for volume, channel in zip(box, some, strict=True):
+                    volume[inside] = channel
                 # One BLAS product along each axis is several times as fast as ndimage's filters.
                 box = x @ box.reshape(len(some), len(x), -1)
                 box = y @ box.reshape(-1, len(y), len(z))
                 box = box.reshape(-1, len(z)) @ z
-                some[:] = box.reshape(len(some), -1).take(inside, axis=1)
+                box.reshape(len(some), -1).take(inside, axis=1, out=some, mode="clip")
             return channels
 
         weights, smoothed = blurred(np.ones((1, len(rows)), np.float32)), np.empty_like(rows)

@@ -110,8 +110,8 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
     )
     how = " Every second resample was clustered otherwise. ".join(sentences)
     opening = (
-        f"Each of {count} balanced circular block-bootstrap resamples of the frames was clustered as "
-        f"follows. {modularity.GRAPH} {how} The maps"
+        f"Each of {count} balanced circular block-bootstrap resamples of the frames was "
+        f"clustered as follows. {modularity.GRAPH} {how} The maps"
     )
     return as_clustering(found, opening, references, **figures)
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..progress import Progress
 from ..signals.streaming import READING
 
-_METHODS = "..methods.applying", "..methods.features", "..algorithms.fixed_count"
+_METHODS = ("scipy.fft", "scipy.ndimage", "..methods.applying", "..algorithms.fixed_count")
 _NETWORK, _REPORT = "..algorithms.dmon_implicit", "..figures.report"
 # An import holds Python's lock for 5 ms at a time, and reading asks for it thousands of times.
 _SWITCH_SECONDS = 1e-4
