@@ -170,9 +170,15 @@ class _Trainer:
         return np.concatenate(in_parallel(likeliest, blocks, self.progress, "Assigning by DMoN"))
 
     def _losses(self, batch: Tensor, width: int) -> Tensor:
-        hidden, output = (
-            self.encoder.embed(self.x[batch], self.propagated[batch]),
+        # Indexing with brackets takes several times as long.
+        x, propagated, graph, weight = (
+            each.index_select(0, batch)
+            for each in (self.x, self.propagated, self.graph, self.weight)
+        )
+        hidden, output, training = (
+            self.encoder.embed(x, propagated),
             self.encoder.output,
+            self.training,
         )
         # With the items along the last axis, a softmax over a few units is several times as fast.
         logits = torch.addmm(output.bias[:, None], output.weight, hidden.T).view(
@@ -180,7 +186,6 @@ class _Trainer:
         )
         # Without a floor, tiny probabilities become denormal floats and stall the CPU.
         assignment = (logits - logits.detach().amax(1, keepdim=True)).clamp_min(-20).softmax(1)
-        graph, weight, training = self.graph[batch], self.weight[batch], self.training
         return implicit_loss(assignment.mT, graph, weight, training.weights, training.normalized)
 
     def _inputs(self, items: np.ndarray) -> tuple[Tensor, Tensor]:
