@@ -29,6 +29,7 @@ def quality(data):
         "split-half Dice",
         "confidence",
         "held-out homogeneity",
+        "held-out DCBC",
         "verdict",
     )
     for name, bold, grey in (
@@ -52,7 +53,7 @@ def quality(data):
         case = data.case(name)
         made = fmriclust.cluster(case.bold, mask=case.mask, n_clusters="auto", **QUIET)
         seconds, sweep = timed(fmriclust.inspect(made, case.bold, **QUIET).sweep)
-        row(name, made.labels.max(), sweep.suggested, f"{seconds:.0f}")
+        row(name, made.labels.max(), sweep.suggested, f"{seconds:.1f}")
 
 
 def hard_cases():
