@@ -12,7 +12,7 @@ from scipy import ndimage, signal, sparse
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from napari_fmriclust import cluster
+from napari_fmriclust import cluster, simulate
 from napari_fmriclust.algorithms import modularity_partition
 from napari_fmriclust.algorithms.borders import settle
 from napari_fmriclust.algorithms.fixed_count import networks
@@ -213,3 +213,11 @@ def test_resamples_are_balanced_and_keep_to_their_runs():
     assert (repeats == 0).mean() > 0.25
     # Independent draws would vary by the root of 20.
     assert repeats.sum(axis=0).std() < 1.5
+
+
+def test_a_faint_signal_gains_from_further_passes(monkeypatch):
+    sample = simulate(4, 60, noise=7, person=0)
+    found = cluster(sample.bold, mask=sample.mask).labels
+    monkeypatch.setattr("napari_fmriclust.algorithms.fixed_count._FAINT", 0)
+    hasty = cluster(sample.bold, mask=sample.mask).labels
+    assert ari(sample.networks, found) > ari(sample.networks, hasty) + 0.03

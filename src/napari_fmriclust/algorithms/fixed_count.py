@@ -15,12 +15,14 @@ from .contiguity import make_contiguous, settle_parcels, supervoxels
 from .graphs import correlation_eigenvector
 from .merging import merged_groups
 from .modularity import split_best_first
-from .optima import central_optimum, relax, spread_sample
+from .optima import MOST_CLUSTERS, central_optimum, relax, spread_sample
 from .sums import weighted_means
 from .voxels import Voxels
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 9000, 100
 _SMALL_REGION = 1000
+# A signal is faint if under this share of items would find their cluster without their neighbours.
+_FAINT, _FAINT_ROUNDS = 0.6, 3
 
 
 def networks(
@@ -59,7 +61,14 @@ def _extended(
     """From the groups of the chosen items to a settled map of all."""
     labels = nearest_mean(voxels.smooth, weighted_means(voxels.smooth[chosen], groups)[0])
     labels[chosen] = groups
-    return settle(voxels, labels, only_borders=False, progress=progress)
+    labels = settle(voxels, labels, only_borders=False, progress=progress)
+    alone = nearest_mean(voxels.sharp[chosen], weighted_means(voxels.sharp, labels)[0])
+    if groups.max() < MOST_CLUSTERS and np.mean(alone == labels[chosen]) < _FAINT:
+        # The means then need every item, and the borders longer to settle.
+        labels = relax(voxels.smooth, labels, 15, progress)
+        for _ in range(_FAINT_ROUNDS):
+            labels = settle(voxels, labels, only_borders=False, progress=progress)
+    return labels
 
 
 def small_regions(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
