@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import dask
@@ -38,7 +39,11 @@ def started(folder, *words):
         *words,
     )
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with psutil.Popen([sys.executable, *words], start_new_session=True, **streams) as process:
+    # A shell's background job ignores Ctrl-C, and its children would too.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with psutil.Popen(
+        [sys.executable, *words], start_new_session=True, preexec_fn=as_in_a_terminal, **streams
+    ) as process:
         try:
             yield process
         finally:
