@@ -292,7 +292,7 @@ def test_individual_map_keeps_an_atlass_own_numbers(contiguous):
 
 def test_heavy_libraries_load_only_when_needed(run_file):
     script = (
-        "import sys, napari_fmriclust.cli as cli\n"
+        "import sys, napari_fmriclust.cli.parser as cli\n"
         "loaded = lambda *names: print([name for name in names if name in sys.modules])\n"
         "cli.build_parser(); loaded('numpy', 'torch')\n"
         "import napari_fmriclust; napari_fmriclust.cluster(sys.argv[1])\n"

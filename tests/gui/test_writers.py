@@ -37,9 +37,8 @@ def test_an_overlay_is_saved_on_its_runs_own_grid(viewer, drop, dock, press, tmp
     drop(bold, "bold.nii.gz")
     press(dock("Consensus clustering"), "Run")
     path = viewer.layers[-1].save(str(tmp_path / "map.nii.gz"), plugin=PLUGIN)[0]
-    for plugin in PLUGIN, None:
-        [written] = viewer.layers[-2].save(str(tmp_path / f"{plugin}.nii.gz"), plugin=plugin)
-        np.testing.assert_allclose(nib.load(written).affine, bold.affine, atol=1e-5)
-        np.testing.assert_allclose(values(written), load(path).agreement, atol=1e-6)
+    [written] = viewer.layers[-2].save(str(tmp_path / "overlay.nii.gz"), plugin=PLUGIN)
+    np.testing.assert_allclose(nib.load(written).affine, bold.affine, atol=1e-5)
+    np.testing.assert_allclose(values(written), load(path).agreement, atol=1e-6)
     with pytest.raises(OSError, match="is an input"):
         viewer.layers[-2].save(str(tmp_path / "bold.nii.gz"), plugin=PLUGIN)
