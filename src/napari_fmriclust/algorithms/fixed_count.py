@@ -62,13 +62,17 @@ def _extended(
     labels = nearest_mean(voxels.smooth, weighted_means(voxels.smooth[chosen], groups)[0])
     labels[chosen] = groups
     labels = settle(voxels, labels, only_borders=False, progress=progress)
-    alone = nearest_mean(voxels.sharp[chosen], weighted_means(voxels.sharp, labels)[0])
-    if groups.max() < MOST_CLUSTERS and np.mean(alone == labels[chosen]) < _FAINT:
+    if groups.max() < MOST_CLUSTERS and _is_faint(voxels, labels, chosen):
         # The means then need every item, and the borders longer to settle.
         labels = relax(voxels.smooth, labels, 15, progress)
         for _ in range(_FAINT_ROUNDS):
             labels = settle(voxels, labels, only_borders=False, progress=progress)
     return labels
+
+
+def _is_faint(voxels: Voxels, labels: np.ndarray, chosen: np.ndarray) -> bool:
+    alone = nearest_mean(voxels.sharp[chosen], weighted_means(voxels.sharp, labels)[0])
+    return bool(np.mean(alone == labels[chosen]) < _FAINT)
 
 
 def small_regions(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:

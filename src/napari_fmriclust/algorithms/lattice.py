@@ -22,6 +22,11 @@ def connected_pieces(labels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return number_by_appearance(_flood(labels.astype(np.int32), neighbours))
 
 
+def warm_up() -> None:
+    """Make numba import the rest of itself, as it does on its first call."""
+    connected_pieces(np.zeros(1, np.int32), np.full((1, 26), -1, np.int32))
+
+
 @compiled()
 def _flood(labels: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     pieces = np.full(len(labels), -1, np.int32)

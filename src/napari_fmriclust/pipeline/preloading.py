@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from importlib.util import resolve_name
 
-import numpy as np
-
 from ..progress import Progress
 from ..signals.streaming import READING
 
@@ -66,7 +64,6 @@ def _load(names: list[str]) -> None:
     with suppress(Exception):
         for name in names:
             import_module(name, __package__)
-        # numba imports most of itself on its first call.
-        from ..algorithms.lattice import connected_pieces
+        from ..algorithms.lattice import warm_up
 
-        connected_pieces(np.zeros(1, np.int32), np.full((1, 26), -1, np.int32))
+        warm_up()

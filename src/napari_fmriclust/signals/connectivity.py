@@ -12,15 +12,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import InputError
-from ..geometry.base import Geometry
 from ..parallel import in_parallel
 from ..progress import Progress
 from .series import Series, voxel_blocks
 
 # Two targets would make every correlation between profiles 1 or -1.
 _FEWEST_TARGETS = 3
-# The blur, in spacings, and the level of it, that reach about two items beyond the brain.
-_MARGIN_FWHM, _MARGIN_LEVEL = 3.0, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +70,6 @@ class Surroundings:
             requested_mask=region,
             left_out={"constant, NaN or infinite": int(region.sum() - inside.sum())},
         )
-
-
-def with_margin(brain: np.ndarray, geometry: Geometry) -> np.ndarray:
-    """The brain, and the items around it that an atlas's regions often take in."""
-    everything = geometry.select(np.ones(geometry.size, bool))
-    blurred = everything.smooth(brain[:, None].astype(np.float32), _MARGIN_FWHM * geometry.spacing)
-    return brain | (blurred[:, 0] > _MARGIN_LEVEL)
 
 
 def _products(values: np.ndarray, chosen: np.ndarray, progress: Progress) -> np.ndarray:

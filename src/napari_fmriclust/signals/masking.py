@@ -15,10 +15,11 @@ from ..io.bids import Companions
 from ..io.image import BrainImage
 from ..io.labels import looks_like_labels
 from ..io.reading import open_image
-from .connectivity import with_margin
 from .repeats import is_blank
 
 GREY_THRESHOLD = 0.3
+# The blur, in spacings, and the level of it, that reach about two items beyond the brain.
+_MARGIN_FWHM, _MARGIN_LEVEL = 3.0, 0.05
 # The brain is found in so many frames, of which the first few may not be steady yet.
 _FIRST_FRAMES, _SETTLING = 12, 3
 _PROBED = 30_000
@@ -136,6 +137,13 @@ def require_in_brain(name: str, inside: np.ndarray, run: BrainImage) -> None:
         raise InputError(
             f"{name} mostly misses the brain in {run.name}, so it seems to be in another space."
         )
+
+
+def with_margin(brain: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """The brain, and the items around it that an atlas's regions often take in."""
+    everything = geometry.select(np.ones(geometry.size, bool))
+    blurred = everything.smooth(brain[:, None].astype(np.float32), _MARGIN_FWHM * geometry.spacing)
+    return brain | (blurred[:, 0] > _MARGIN_LEVEL)
 
 
 def automatic_mask(run: BrainImage) -> np.ndarray:

@@ -16,9 +16,9 @@ from ..progress import Progress, silent
 from ..settings import Cleaning
 from .assembly import UNUSABLE, Assembly
 from .cache import SeriesCache
-from .connectivity import Surroundings, with_margin
+from .connectivity import Surroundings
 from .inputs import Inputs
-from .masking import Mask, MaskChoice, automatic_mask
+from .masking import Mask, MaskChoice, automatic_mask, with_margin
 from .planning import Plan, plan_run
 from .series import RunReport, Series, memory_needed
 from .tissue import has_no_air, shares_signal

@@ -18,8 +18,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-
 from ..progress import Progress
 
 _lock = threading.Lock()
@@ -74,10 +72,10 @@ def _open_torch_library() -> None:
 
 @cache
 def _start_numba() -> None:
-    """numba imports most of itself on the first call, and its compiler makes as many objects."""
+    """numba's compiler makes as many objects as a large import."""
     from numba.core import event
 
-    from ..algorithms.lattice import connected_pieces
+    from ..algorithms.lattice import warm_up
 
     class Compiling(event.Listener):
         """numba compiles in one thread at a time, and one function within another."""
@@ -92,4 +90,4 @@ def _start_numba() -> None:
 
     nested: list[ExitStack] = []
     event.register("numba:compile", Compiling())
-    connected_pieces(np.zeros(1, np.int32), np.full((1, 26), -1, np.int32))
+    warm_up()
