@@ -17,13 +17,25 @@ from .voxels import Voxels
 
 # In log-likelihood units, for an item whose neighbours all share its label: 0.45 for each of 26.
 _NEIGHBOURS_BONUS = 11.7
-# After each fit of the means, a share of that bonus and a number of passes. A weak start lets
-# small regions regain what smoothing took. Parcels' borders move by one item in a pass, and
-# their means are rougher at first.
-_FOR_NETWORKS = (0.25, 1), (1.0, 2)
-_FOR_PARCELS = (0.5, 1), (0.5, 1), (0.5, 1), (0.5, 1), (1.0, 1), (1.0, 1)
+# A signal is faint if under this share of items would find their cluster without their neighbours,
+# and this much of their scatter is noise.
+_FAINT, _MOSTLY_NOISE = 0.8, 0.9
 _PASSES_WITH_PRIOR = 8
-_BLOCK = 8192
+# A component with this share of the mean scatter is one that a filter has emptied.
+_EMPTY = 0.05
+_BLOCK, _SAMPLE = 8192, 4000
+
+
+class Schedule(NamedTuple):
+    rounds: tuple[tuple[float, int], ...]  # after each fit of the means: a share of the bonus, passes
+    only_borders: bool = False
+
+
+# A weak start lets small regions regain what smoothing took. Parcels' borders move by one item in
+# a pass, and their means are rougher at first.
+FOR_NETWORKS = Schedule(((0.25, 1), (1, 2)))
+FOR_FAINT_NETWORKS = Schedule(((0.25, 1), (1, 2), (0.5, 4), (1, 4)))
+FOR_PARCELS = Schedule(((0.5, 1),) * 4 + ((1, 1),) * 2, only_borders=True)
 
 
 def nearest_mean(
@@ -56,11 +68,12 @@ class _Model(NamedTuple):
     means: np.ndarray
     sizes: np.ndarray
     gains: np.ndarray
-    variance: float
+    variance: float  # the scatter within clusters, along the directions in which they differ
+    noise_share: float  # how much of that is noise, as in any other direction
 
 
 def settle(
-    voxels: Voxels, labels: np.ndarray, *, only_borders: bool, progress: Progress = silent
+    voxels: Voxels, labels: np.ndarray, schedule: Schedule, progress: Progress = silent
 ) -> np.ndarray:
     """Move items on the unsmoothed series. No move empties a cluster.
 
@@ -69,14 +82,15 @@ def settle(
     cluster would draw in all items with a weak signal, and grow weaker by them.
     """
     rows, labels = voxels.sharp, labels.astype(np.int32)
-    gains = np.ones(len(rows), np.float32) if voxels.gains is None else voxels.gains
-    for share, passes in _FOR_PARCELS if only_borders else _FOR_NETWORKS:
-        model = _fit(rows, labels, gains)
+    gains, only_borders = _gains(voxels), schedule.only_borders
+    for share, passes in schedule.rounds:
+        model = _fit(rows, labels, gains, voxels.repeats)
         offer = Prior.offering(labels if only_borders else nearest_mean(rows, model.means, gains))
-        bonuses = _bonuses(voxels, share)
+        # Scatter beyond the noise is the item's own signal, which the full bonus would blur.
+        bonuses = _bonuses(voxels, share * model.noise_share**0.5)
         for done in range(passes):
             progress("Settling borders", done / passes)
-            _sweep(rows, labels, *model, voxels.neighbours, bonuses, *offer, only_borders, False)
+            _sweep(rows, labels, *model[:4], voxels.neighbours, bonuses, *offer, only_borders, False)
     return labels
 
 
@@ -101,10 +115,22 @@ def settle_with_prior(
     for done in range(_PASSES_WITH_PRIOR):
         progress("Settling borders", done / _PASSES_WITH_PRIOR)
         model = _fit(rows, labels, np.ones(len(rows), np.float32))
-        moved = _sweep(rows, labels, *model, neighbours, bonuses, *prior, contiguous, contiguous)
+        moved = _sweep(rows, labels, *model[:4], neighbours, bonuses, *prior, contiguous, contiguous)
         if moved <= len(labels) // 2000:
             break
     return labels
+
+
+def is_faint(voxels: Voxels, labels: np.ndarray) -> bool:
+    """Whether noise, and no signal of their own, keeps many items from their cluster's mean."""
+    model = _fit(voxels.sharp, labels, _gains(voxels), voxels.repeats)
+    some = slice(None, None, max(1, len(labels) // _SAMPLE))
+    alone = nearest_mean(voxels.sharp[some], model.means, model.gains[some])
+    return model.noise_share > _MOSTLY_NOISE and bool(np.mean(alone == labels[some]) < _FAINT)
+
+
+def _gains(voxels: Voxels) -> np.ndarray:
+    return np.ones(len(voxels), np.float32) if voxels.gains is None else voxels.gains
 
 
 def _bonuses(voxels: Voxels, share: float) -> np.ndarray:
@@ -112,22 +138,22 @@ def _bonuses(voxels: Voxels, share: float) -> np.ndarray:
     return share * _NEIGHBOURS_BONUS / np.maximum(voxels.valence, 1)
 
 
-def _fit(rows: np.ndarray, labels: np.ndarray, gains: np.ndarray) -> _Model:
+def _fit(
+    rows: np.ndarray, labels: np.ndarray, gains: np.ndarray, repeats: np.ndarray | float = 1.0
+) -> _Model:
     energies = np.maximum(np.bincount(labels, gains**2), 1e-30).astype(np.float32)
     means = weighted_sums(rows, labels, gains, len(energies)) / energies[:, None]
-    return _Model(means, np.bincount(labels), gains, _noise_variance(rows, labels, means, gains))
-
-
-def _noise_variance(
-    rows: np.ndarray, labels: np.ndarray, means: np.ndarray, gains: np.ndarray
-) -> float:
-    """The scatter within clusters, along the directions in which the clusters differ."""
-    step = max(1, len(rows) // 4000)
+    step = max(1, len(rows) // _SAMPLE)
     residuals = rows[::step] - gains[::step, None] * means[labels[::step]]
+    within = residuals.T @ residuals / len(residuals)
     contrasts = means - means.mean(axis=0)
     between = contrasts.T @ contrasts
-    scatter = float(((residuals.T @ residuals) * between).sum()) / len(residuals)
-    return scatter / max(float(np.trace(between)), 1e-30)
+    between /= max(float(np.trace(between)), 1e-30)
+    variance = float((within * between).sum())
+    each = np.diag(within)
+    typical = np.median((each / np.maximum(repeats, 1e-6))[each >= _EMPTY * each.mean()])
+    noise = float(typical * (np.diag(between) * repeats).sum())
+    return _Model(means, np.bincount(labels), gains, variance, min(noise / max(variance, 1e-30), 1))
 
 
 @compiled(fastmath=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..progress import Progress, silent
-from .borders import settle
+from .borders import FOR_PARCELS, settle
 from .lattice import connected_pieces
 from .merging import merge_touching
 from .sums import weighted_means
@@ -21,7 +21,7 @@ def supervoxels(voxels: Voxels, count: int, progress: Progress = silent) -> np.n
     """About `count` small connected regions of alike voxels."""
     alone = np.arange(len(voxels), dtype=np.int32)
     regions = merge_touching(voxels.smooth, alone, voxels.neighbours, count, progress=progress)
-    return settle(voxels, regions, only_borders=True, progress=progress)
+    return settle(voxels, regions, FOR_PARCELS, progress)
 
 
 def make_contiguous(
@@ -46,7 +46,7 @@ def settle_parcels(
     voxels: Voxels, parcels: np.ndarray, n_parcels: int, progress: Progress = silent
 ) -> np.ndarray:
     """Border passes that end, as they began, with `n_parcels` connected parcels."""
-    moved = settle(voxels, parcels, only_borders=True, progress=progress)
+    moved = settle(voxels, parcels, FOR_PARCELS, progress)
     return make_contiguous(voxels, moved, n_parcels, progress)
 
 

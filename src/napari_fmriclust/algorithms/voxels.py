@@ -20,6 +20,7 @@ class Voxels:
     neighbours: np.ndarray  # see `lattice`
     valence: np.ndarray  # how many neighbours each could have
     gains: np.ndarray | None = None  # the length of each smoothed row, where they were made 1
+    repeats: np.ndarray | float = 1.0  # in a resample, how often it holds each component
 
     def __len__(self) -> int:
         return len(self.sharp)
@@ -32,3 +33,10 @@ class Voxels:
     @cached_property
     def adjacency(self) -> sparse.csr_array:
         return adjacency_of(self.neighbours)
+
+
+def rescale(rows: np.ndarray, each: bool) -> np.ndarray:
+    """Bring each row, or else the longest, to unit length, in place. Gives their old lengths."""
+    lengths = np.maximum(np.sqrt(np.einsum("vc,vc->v", rows, rows)), 1e-12)
+    rows /= lengths[:, None] if each else lengths.max()
+    return lengths

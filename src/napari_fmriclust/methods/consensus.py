@@ -89,15 +89,17 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
         references.append(dmon.TSITSULIN)
 
     count, random = settings.n_resamples, np.random.default_rng(settings.seed)
-    repeats, seeds = block_bootstrap(series, count, random), random.integers(2**31, size=count)
-    maps = np.empty((series.n_voxels, count), np.int16)
+    repeats = block_bootstrap(series, count, random)
+    seeds = [settings.seed, *random.integers(2**31, size=count)]
+    maps = np.empty((series.n_voxels, count + 1), np.int16)
 
     def cluster(index: int, step: Progress) -> None:
-        voxels = resampled(series, settings, repeats[index], step)
+        # The run's own map is usually the most typical input, and so a steady start.
+        voxels = resampled(series, settings, repeats[index - 1], step) if index else whole
         maps[:, index] = bases[index % len(bases)](voxels, int(seeds[index]), step)
 
     # Each resample at work holds its own components.
-    in_parallel(cluster, range(count), progress, "Clustering resamples", most_threads=4)
+    in_parallel(cluster, range(count + 1), progress, "Clustering resamples", most_threads=4)
     found = search_consensus(
         maps,
         max_iter=settings.max_iter,
@@ -110,7 +112,7 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
     )
     how = " Every second resample was clustered otherwise. ".join(sentences)
     opening = (
-        f"Each of {count} balanced circular block-bootstrap resamples of the frames was "
+        f"The run and {count} balanced circular block-bootstrap resamples of its frames were each "
         f"clustered as follows. {modularity.GRAPH} {how} The maps"
     )
     return as_clustering(found, opening, references, **figures)

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..algorithms.lattice import connected_pieces
-from ..algorithms.voxels import Voxels
+from ..algorithms.voxels import Voxels, rescale
 from ..errors import InputError
 from ..progress import Progress, silent
 from ..settings import Settings
@@ -61,12 +61,13 @@ def resampled(
     if features.courses is None:
         return unweighted(series, settings, repeats, progress)
     whole, mix = features.voxels, mixing(features.courses, repeats)
+    mixed = replace(whole, sharp=whole.sharp @ mix, repeats=(mix**2).sum(axis=0))
     if settings.contiguous:
         # From the run's small regions on, parcels need only the unsmoothed rows.
-        return replace(whole, sharp=whole.sharp @ mix)
+        return mixed
     smooth = whole.smooth @ mix
     rescale(smooth, settings.standardize)
-    return replace(whole, sharp=whole.sharp @ mix, smooth=smooth)
+    return replace(mixed, smooth=smooth)
 
 
 def unweighted(
@@ -101,13 +102,6 @@ def _smoothed(series: Series, sharp: np.ndarray, settings: Settings, progress: P
     lengths = rescale(smooth, settings.standardize)
     gains = lengths if settings.standardize else None
     return Voxels(sharp, smooth, series.domain.neighbours, series.domain.valence, gains)
-
-
-def rescale(rows: np.ndarray, each: bool) -> np.ndarray:
-    """Bring each row, or else the longest, to unit length, in place. Gives their old lengths."""
-    lengths = np.maximum(np.sqrt(np.einsum("vc,vc->v", rows, rows)), 1e-12)
-    rows /= lengths[:, None] if each else lengths.max()
-    return lengths
 
 
 def on_large_islands(neighbours: np.ndarray, min_island: int, n_parcels: int) -> np.ndarray:

@@ -64,7 +64,9 @@ def for_resamples(whole: Voxels, settings: Settings, progress: Progress) -> Clus
 
     count = settings.n_clusters
     if not settings.contiguous:
-        return lambda voxels, seed, step: networks(voxels, count, seed, step, resample=True)
+        return lambda voxels, seed, step: networks(
+            voxels, count, seed, step, resample=voxels is not whole
+        )
     regions = small_regions(whole, count, progress)
     return lambda voxels, _seed, step: parcels(voxels, regions, count, step)
 
@@ -80,7 +82,7 @@ def describe_fixed_count(settings: Settings, *, resampled: bool = False) -> str:
 
     central = "" if settings.n_clusters > MOST_CLUSTERS else CENTRAL
     if central and resampled:
-        central = f"In a region of up to 1,000 items only: {central}"
+        central = f"For the run itself, and in a region of up to 1,000 items: {central}"
     return (
         "Groups were split by the leading eigenvector of their modularity matrix (Newman, 2006), "
         f"with the null model fitted afresh in each, up to {2 * settings.n_clusters} groups, "
