@@ -28,10 +28,11 @@ _BATCH, _BLOCK = 2048, 8192
 _TRAINED, _SAMPLE = 40_000, 16_000
 # Logits in a batch, above which there are fewer steps.
 _MOST_LOGITS = 400_000
-# Shares of the steps.
-_POOL_AT, _CHOOSE_AT = 0.3, 0.8
+# Shares of the steps. Heads need longer to find their own optima.
+_POOL_AT, _POOL_HEADS_AT, _CHOOSE_AT = 0.5, 0.3, 0.8
 _SHARPNESS = 10
-_LEARNING_RATE = 0.0015
+# The nearer the paper's loss comes to its optimum, the more networks it merges.
+_LEARNING_RATE, _PAPER_LEARNING_RATE = 0.002, 0.0015
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,13 @@ def train_assignment(
         trainer = _Trainer(rows, sizes, touching, training, progress)
         units = min(len(rows), 3 * n_clusters, n_clusters + max(64, n_clusters // 4))
         trainer.start(units)
-        trainer.fit(units, 0, _POOL_AT)
+        pool_at = _POOL_AT if training.heads == 1 else _POOL_HEADS_AT
+        trainer.fit(units, 0, pool_at)
         trainer.pool(n_clusters)
         if training.heads == 1:
-            trainer.fit(n_clusters, _POOL_AT, 1)
+            trainer.fit(n_clusters, pool_at, 1)
         else:
-            trainer.fit(n_clusters, _POOL_AT, _CHOOSE_AT)
+            trainer.fit(n_clusters, pool_at, _CHOOSE_AT)
             trainer.keep_best_head(n_clusters)
             trainer.fit(n_clusters, _CHOOSE_AT, 1)
         return trainer.assign(np.arange(len(rows)))
@@ -128,11 +130,12 @@ class _Trainer:
     def fit(self, width: int, start: float, stop: float) -> None:
         """Train heads of `width` units for this share of the steps."""
         optimizer = Adam(self.encoder)
+        rate = _LEARNING_RATE if self.training.normalized else _PAPER_LEARNING_RATE
         for step in range(round(start * self.steps), round(stop * self.steps)):
             self.progress("Training DMoN", step / self.steps)
             drawn = spread_sample(len(self.trained), self.batch, self.random)
             losses = self._losses(torch.as_tensor(drawn, device=self.training.device), width)
-            optimizer.step(losses.mean(), _LEARNING_RATE * (1 - step / self.steps))
+            optimizer.step(losses.mean(), rate * (1 - step / self.steps))
 
     def pool(self, count: int) -> None:
         """The first head merges units by Ward's criterion, and the others around random ones."""
