@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_fmriclust import cluster, simulate
 from napari_fmriclust.algorithms import modularity_partition
-from napari_fmriclust.algorithms.borders import settle
+from napari_fmriclust.algorithms.borders import FOR_NETWORKS, settle
 from napari_fmriclust.algorithms.fixed_count import networks
 from napari_fmriclust.algorithms.graphs import (
     CorrelationGraph,
@@ -140,7 +140,7 @@ def test_the_neighbours_bonus_is_the_same_in_all_however_many_they_are():
 
     def errors(valence):
         voxels = Voxels(rows, rows, ring, np.full(size, valence, np.int32))
-        return np.count_nonzero(settle(voxels, truth, only_borders=False) != truth)
+        return np.count_nonzero(settle(voxels, truth, FOR_NETWORKS) != truth)
 
     assert errors(6) < 20 < 100 < errors(26)
 
@@ -218,6 +218,6 @@ def test_resamples_are_balanced_and_keep_to_their_runs():
 def test_a_faint_signal_gains_from_further_passes(monkeypatch):
     sample = simulate(4, 60, noise=7, person=0)
     found = cluster(sample.bold, mask=sample.mask).labels
-    monkeypatch.setattr("napari_fmriclust.algorithms.fixed_count._FAINT", 0)
+    monkeypatch.setattr("napari_fmriclust.methods.features._FAINT", 0)
     hasty = cluster(sample.bold, mask=sample.mask).labels
     assert ari(sample.networks, found) > ari(sample.networks, hasty) + 0.03

@@ -17,7 +17,7 @@ def adopt(
     labels, means = labels.copy(), cluster_means(items.smooth, labels)[0]
     left = np.flatnonzero(labels < 0)
     if not contiguous:
-        labels[left] = nearest_mean(items.smooth[left], means)
+        labels[left] = nearest_mean(items.smoothed[left], means)
         return labels
     count, offsets = len(left), (means**2).sum(axis=1) / 2
     # The parcels grow where they fit best, so the nearest does not simply take all.
@@ -30,7 +30,7 @@ def adopt(
             break
         offered, reached = offered[front], left[front]
         touching = np.unique(offered[offered >= 0])
-        fits = items.smooth[reached] @ means[touching].T - offsets[touching]
+        fits = items.smoothed[reached] @ means[touching].T - offsets[touching]
         offers = np.take_along_axis(fits, np.searchsorted(touching, offered), axis=1)
         offers[offered < 0] = -np.inf
         regrets = fits.max(axis=1) - offers.max(axis=1)

@@ -12,22 +12,21 @@ import numpy as np
 from ..progress import Progress, silent
 from .compiling import compiled
 from .lattice import can_leave
+from .noise_floor import noise_floor
+from .rows import Rows
 from .sums import weighted_sums
 from .voxels import Voxels
 
 # In log-likelihood units, for an item whose neighbours all share its label: 0.45 for each of 26.
 _NEIGHBOURS_BONUS = 11.7
-# A signal is faint if under this share of items would find their cluster without their neighbours,
-# and this much of their scatter is noise.
-_FAINT, _MOSTLY_NOISE = 0.8, 0.9
 _PASSES_WITH_PRIOR = 8
-# A component with this share of the mean scatter is one that a filter has emptied.
-_EMPTY = 0.05
-_BLOCK, _SAMPLE = 8192, 4000
+_BLOCK, _SAMPLE = 4096, 4000
 
 
 class Schedule(NamedTuple):
-    rounds: tuple[tuple[float, int], ...]  # after each fit of the means: a share of the bonus, passes
+    rounds: tuple[
+        tuple[float, int], ...
+    ]  # after each fit of the means: a share of the bonus, passes
     only_borders: bool = False
 
 
@@ -38,9 +37,7 @@ FOR_FAINT_NETWORKS = Schedule(((0.25, 1), (1, 2), (0.5, 4), (1, 4)))
 FOR_PARCELS = Schedule(((0.5, 1),) * 4 + ((1, 1),) * 2, only_borders=True)
 
 
-def nearest_mean(
-    rows: np.ndarray, means: np.ndarray, gains: np.ndarray | None = None
-) -> np.ndarray:
+def nearest_mean(rows: Rows, means: np.ndarray, gains: np.ndarray | None = None) -> np.ndarray:
     """The mean that is nearest to each row, when it is scaled by that row's gain."""
     offsets, labels = (means**2).sum(axis=1) / 2, np.empty(len(rows), np.int32)
     for start in range(0, len(rows), _BLOCK):
@@ -82,15 +79,20 @@ def settle(
     cluster would draw in all items with a weak signal, and grow weaker by them.
     """
     rows, labels = voxels.sharp, labels.astype(np.int32)
-    gains, only_borders = _gains(voxels), schedule.only_borders
+    gains = np.ones(len(rows), np.float32) if voxels.gains is None else voxels.gains
+    only_borders = schedule.only_borders
     for share, passes in schedule.rounds:
         model = _fit(rows, labels, gains, voxels.repeats)
         offer = Prior.offering(labels if only_borders else nearest_mean(rows, model.means, gains))
         # Scatter beyond the noise is the item's own signal, which the full bonus would blur.
-        bonuses = _bonuses(voxels, share * model.noise_share**0.5)
+        # A resample needs even less of it, as the consensus of many evens out their specks.
+        trust = model.noise_share ** (0.5 if voxels.repeats is None else 1)
+        bonuses = _bonuses(voxels, share * trust)
         for done in range(passes):
             progress("Settling borders", done / passes)
-            _sweep(rows, labels, *model[:4], voxels.neighbours, bonuses, *offer, only_borders, False)
+            _sweep(
+                rows, labels, *model[:4], voxels.neighbours, bonuses, *offer, only_borders, False
+            )
     return labels
 
 
@@ -115,22 +117,12 @@ def settle_with_prior(
     for done in range(_PASSES_WITH_PRIOR):
         progress("Settling borders", done / _PASSES_WITH_PRIOR)
         model = _fit(rows, labels, np.ones(len(rows), np.float32))
-        moved = _sweep(rows, labels, *model[:4], neighbours, bonuses, *prior, contiguous, contiguous)
+        moved = _sweep(
+            rows, labels, *model[:4], neighbours, bonuses, *prior, contiguous, contiguous
+        )
         if moved <= len(labels) // 2000:
             break
     return labels
-
-
-def is_faint(voxels: Voxels, labels: np.ndarray) -> bool:
-    """Whether noise, and no signal of their own, keeps many items from their cluster's mean."""
-    model = _fit(voxels.sharp, labels, _gains(voxels), voxels.repeats)
-    some = slice(None, None, max(1, len(labels) // _SAMPLE))
-    alone = nearest_mean(voxels.sharp[some], model.means, model.gains[some])
-    return model.noise_share > _MOSTLY_NOISE and bool(np.mean(alone == labels[some]) < _FAINT)
-
-
-def _gains(voxels: Voxels) -> np.ndarray:
-    return np.ones(len(voxels), np.float32) if voxels.gains is None else voxels.gains
 
 
 def _bonuses(voxels: Voxels, share: float) -> np.ndarray:
@@ -139,7 +131,7 @@ def _bonuses(voxels: Voxels, share: float) -> np.ndarray:
 
 
 def _fit(
-    rows: np.ndarray, labels: np.ndarray, gains: np.ndarray, repeats: np.ndarray | float = 1.0
+    rows: np.ndarray, labels: np.ndarray, gains: np.ndarray, repeats: np.ndarray | None = None
 ) -> _Model:
     energies = np.maximum(np.bincount(labels, gains**2), 1e-30).astype(np.float32)
     means = weighted_sums(rows, labels, gains, len(energies)) / energies[:, None]
@@ -150,9 +142,8 @@ def _fit(
     between = contrasts.T @ contrasts
     between /= max(float(np.trace(between)), 1e-30)
     variance = float((within * between).sum())
-    each = np.diag(within)
-    typical = np.median((each / np.maximum(repeats, 1e-6))[each >= _EMPTY * each.mean()])
-    noise = float(typical * (np.diag(between) * repeats).sum())
+    held = 1.0 if repeats is None else repeats
+    noise = noise_floor(np.diag(within), held) * float((np.diag(between) * held).sum())
     return _Model(means, np.bincount(labels), gains, variance, min(noise / max(variance, 1e-30), 1))
 
 

@@ -23,7 +23,7 @@ from .optima import spread_sample
 from .sums import weighted_means
 from .torch_threads import one_torch_thread
 
-_BATCH, _BLOCK = 2048, 8192
+_BATCH = 2048
 # Smoothed neighbours are near copies, so the network trains on some items and is judged on fewer.
 _TRAINED, _SAMPLE = 40_000, 16_000
 # Logits in a batch, above which there are fewer steps.
@@ -111,8 +111,11 @@ class _Trainer:
         self.touching = touching
         self.norms = (np.maximum(touching.sum(axis=1), 1e-12) ** -0.5).astype(np.float32)
         self.trained = spread_sample(len(rows), _TRAINED, self.random)
-        self.x, self.propagated = self._inputs(self.trained)
         self.graph, self.weight = map(self._tensor, (rows[self.trained], sizes[self.trained]))
+        self.propagated = torch.empty_like(self.graph)
+        for start in range(0, len(self.trained), _BATCH):
+            block = slice(start, start + _BATCH)
+            self.propagated[block] = self._inputs(self.trained[block])[1]
 
     def start(self, units: int) -> None:
         channels = self.rows.shape[1]
@@ -159,8 +162,11 @@ class _Trainer:
 
     def keep_best_head(self, width: int) -> None:
         some = spread_sample(len(self.trained), _SAMPLE, self.random)
+        batches = torch.as_tensor(some, device=self.training.device)
+        count = -(-len(some) // (2 * _BATCH))
         with torch.no_grad():
-            losses = self._losses(torch.as_tensor(some, device=self.training.device), width)
+            each = [self._losses(batches[first::count], width) for first in range(count)]
+        losses = torch.stack(each).sum(0)
         units = torch.eye(self.encoder.output.out_features, device=self.training.device)
         _mix_units(self.encoder.output, units.split(width)[int(losses.argmin())])
 
@@ -169,15 +175,15 @@ class _Trainer:
             with one_torch_thread(), torch.no_grad():
                 return self.encoder(*self._inputs(block)).argmax(1).cpu().numpy()
 
-        blocks = np.array_split(items, -(-len(items) // _BLOCK))
+        blocks = np.array_split(items, -(-len(items) // _BATCH))
         return np.concatenate(in_parallel(likeliest, blocks, self.progress, "Assigning by DMoN"))
 
     def _losses(self, batch: Tensor, width: int) -> Tensor:
         # Indexing with brackets takes several times as long.
-        x, propagated, graph, weight = (
-            each.index_select(0, batch)
-            for each in (self.x, self.propagated, self.graph, self.weight)
+        propagated, graph, weight = (
+            each.index_select(0, batch) for each in (self.propagated, self.graph, self.weight)
         )
+        x = (graph - self._tensor(self.centre)).mul_(self.scale)
         hidden, output, training = (
             self.encoder.embed(x, propagated),
             self.encoder.output,

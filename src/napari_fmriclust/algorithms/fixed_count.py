@@ -6,21 +6,18 @@ So this splits past the goal, merges back, and then moves single voxels.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
 from ..errors import InputError
 from ..progress import Progress, silent
-from .borders import FOR_FAINT_NETWORKS, FOR_NETWORKS, is_faint, nearest_mean, settle
+from .borders import FOR_FAINT_NETWORKS, FOR_NETWORKS, nearest_mean, settle
 from .contiguity import make_contiguous, settle_parcels, supervoxels
 from .graphs import correlation_eigenvector
 from .merging import merged_groups
 from .modularity import split_best_first
-from .optima import MOST_CLUSTERS, central_optimum, relax, spread_sample
+from .optima import central_optimum, relax, spread_sample
 from .sums import weighted_means
-from .voxels import Voxels, rescale
+from .voxels import Voxels
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 9000, 100
 _SMALL_REGION = 1000
@@ -33,57 +30,37 @@ def networks(
 
     One `resample` of many compares its map with fewer other optima or, if it is large, with none.
     """
-
-    def search(voxels: Voxels) -> np.ndarray:
-        # Smoothed neighbours are near copies, so a sample finds the same groups sooner.
-        random = np.random.default_rng(seed)
-        chosen = spread_sample(len(voxels), max(_SAMPLE, _SAMPLE_PER_CLUSTER * count), random)
-        sample = voxels.smooth[chosen]
-        groups = relax(sample, _split(voxels, chosen, 2 * count, progress), 3, progress)
-        if groups.max() + 1 < count:
-            raise InputError(
-                f"The voxels are too much alike to form {count} clusters; ask for fewer."
-            )
-        groups = relax(sample, _with_scattered_group(sample, groups), 5, progress)
-        groups = merged_groups(*weighted_means(voxels.sharp[chosen], groups), count)[groups]
-        groups = relax(sample, groups, 15, progress)
-        if not resample or len(voxels) <= _SMALL_REGION:
-            groups = central_optimum(sample, groups, random, progress, brief=resample)
-        return _extended(voxels, chosen, groups)
-
-    return _settled(voxels, search, progress)
+    # Smoothed neighbours are near copies, so a sample finds the same groups sooner.
+    random = np.random.default_rng(seed)
+    chosen = spread_sample(len(voxels), max(_SAMPLE, _SAMPLE_PER_CLUSTER * count), random)
+    sample = voxels.clearest[chosen]
+    groups = relax(sample, _split(voxels, chosen, sample, 2 * count, progress), 3, progress)
+    if groups.max() + 1 < count:
+        raise InputError(f"The voxels are too much alike to form {count} clusters; ask for fewer.")
+    groups = relax(sample, _with_scattered_group(sample, groups), 5, progress)
+    groups = merged_groups(*weighted_means(voxels.sharp[chosen], groups), count)[groups]
+    groups = relax(sample, groups, 15, progress)
+    if not resample or len(voxels) <= _SMALL_REGION:
+        groups = central_optimum(sample, groups, random, progress, brief=resample)
+    return _extended(voxels, chosen, sample, groups, progress)
 
 
 def refined(voxels: Voxels, labels: np.ndarray, progress: Progress = silent) -> np.ndarray:
     """Take a map of networks to its local optimum, and settle its borders."""
     some = np.arange(0, len(voxels), max(1, len(voxels) // _SAMPLE))
     chosen = np.union1d(some, np.unique(labels, return_index=True)[1])
-
-    def search(voxels: Voxels) -> np.ndarray:
-        return _extended(voxels, chosen, relax(voxels.smooth[chosen], labels[chosen], 50, progress))
-
-    return _settled(voxels, search, progress)
+    sample = voxels.clearest[chosen]
+    return _extended(voxels, chosen, sample, relax(sample, labels[chosen], 50, progress), progress)
 
 
-def _extended(voxels: Voxels, chosen: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """From the groups of the chosen items to a map of all."""
-    labels = nearest_mean(voxels.smooth, weighted_means(voxels.smooth[chosen], groups)[0])
-    labels[chosen] = groups
-    return labels
-
-
-def _settled(
-    voxels: Voxels, search: Callable[[Voxels], np.ndarray], progress: Progress
+def _extended(
+    voxels: Voxels, chosen: np.ndarray, sample: np.ndarray, groups: np.ndarray, progress: Progress
 ) -> np.ndarray:
-    """What `search` finds, with its borders settled. A faint signal is sought again, smoother."""
-    labels = settle(voxels, search(voxels), FOR_NETWORKS, progress)
-    if labels.max() >= MOST_CLUSTERS or len(voxels) <= _SMALL_REGION:
-        return labels
-    if not is_faint(voxels, labels):
-        return labels
-    pooled = voxels.adjacency @ voxels.smooth + voxels.smooth
-    rescale(pooled, each=voxels.gains is not None)
-    return settle(voxels, search(replace(voxels, smooth=pooled)), FOR_FAINT_NETWORKS, progress)
+    """From the groups of the chosen items, whose rows are `sample`, to a settled map of all."""
+    labels = nearest_mean(voxels.clearest, weighted_means(sample, groups)[0])
+    labels[chosen] = groups
+    schedule = FOR_NETWORKS if voxels.pooled is None else FOR_FAINT_NETWORKS
+    return settle(voxels, labels, schedule, progress)
 
 
 def small_regions(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
@@ -99,13 +76,14 @@ def parcels(
     return settle_parcels(voxels, merged, count, progress)
 
 
-def _split(voxels: Voxels, chosen: np.ndarray, count: int, progress: Progress) -> np.ndarray:
-    """Leading-eigenvector splits of the chosen items."""
+def _split(
+    voxels: Voxels, chosen: np.ndarray, sample: np.ndarray, count: int, progress: Progress
+) -> np.ndarray:
+    """Leading-eigenvector splits of the chosen items, whose rows are `sample`."""
 
     def propose(group: np.ndarray) -> tuple[float, np.ndarray] | None:
-        items = chosen[group]
-        if (key := items.tobytes()) not in voxels.known_splits:
-            voxels.known_splits[key] = _bisected(voxels.smooth[items])
+        if (key := chosen[group].tobytes()) not in voxels.known_splits:
+            voxels.known_splits[key] = _bisected(sample[group])
         return voxels.known_splits[key]
 
     return split_best_first(np.zeros(len(chosen), np.int32), propose, count, progress)[0]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .lattice import adjacency_of
+from .rows import Rows
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,25 @@ class Voxels:
     """Each voxel's series as a few temporal components, and which voxels touch."""
 
     sharp: np.ndarray  # voxels x components, unsmoothed
-    smooth: np.ndarray  # the same after smoothing, with rows of at most unit length
+    smoothed: Rows  # the same after smoothing, with rows of at most unit length
     neighbours: np.ndarray  # see `lattice`
     valence: np.ndarray  # how many neighbours each could have
     gains: np.ndarray | None = None  # the length of each smoothed row, where they were made 1
-    repeats: np.ndarray | float = 1.0  # in a resample, how often it holds each component
+    repeats: np.ndarray | None = None  # in a resample, how often it holds each component
+    pooled: Rows | None = None  # as `smoothed` but more widely, where the signal is faint
 
     def __len__(self) -> int:
         return len(self.sharp)
+
+    @property
+    def smooth(self) -> np.ndarray:
+        """All the smoothed rows as an array, which is made anew each time."""
+        return self.smoothed[:]
+
+    @property
+    def clearest(self) -> Rows:
+        """The rows among which to seek networks."""
+        return self.smoothed if self.pooled is None else self.pooled
 
     @cached_property
     def known_splits(self) -> dict[bytes, tuple[float, np.ndarray] | None]:
@@ -33,10 +45,3 @@ class Voxels:
     @cached_property
     def adjacency(self) -> sparse.csr_array:
         return adjacency_of(self.neighbours)
-
-
-def rescale(rows: np.ndarray, each: bool) -> np.ndarray:
-    """Bring each row, or else the longest, to unit length, in place. Gives their old lengths."""
-    lengths = np.maximum(np.sqrt(np.einsum("vc,vc->v", rows, rows)), 1e-12)
-    rows /= lengths[:, None] if each else lengths.max()
-    return lengths

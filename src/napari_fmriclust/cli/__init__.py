@@ -11,6 +11,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from ..errors import InputError, UnknownSpace
+from ..heap import share_one_heap
 
 # Collecting after every 700 new objects, as is usual, slows the large imports by a fifth.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -19,6 +20,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 def run() -> int:
     """`main`, for a process that does nothing else."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    share_one_heap()
     status = main()
     gc.freeze()  # collecting the libraries at exit takes 0.3 s, and 0.7 s with torch
     return status

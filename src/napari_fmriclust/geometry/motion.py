@@ -6,13 +6,12 @@ or turn would make to the mean image.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .grid import Grid
-from .scratch import scratch_matrix
 
 # Rotations are given as arcs on a sphere of this many mm (Power et al. 2012).
 HEAD_RADIUS = 50.0
@@ -41,7 +40,7 @@ class MotionTracker:
         wanted = np.rint((shape * sides).max() / _CELLS_ACROSS / sides).astype(int)
         self._cell = np.minimum(wanted, shape // 8).clip(1)
         self._shape = tuple(shape // self._cell)
-        self._thumbnails = scratch_matrix(n_frames, int(np.prod(self._shape)))
+        self._thumbnails = np.empty((n_frames, np.prod(self._shape)), np.float32)
         self._count, self._stride = 0, max(4, n_frames // _MEAN_FRAMES)
 
     def add(self, stored: np.ndarray) -> None:
@@ -66,7 +65,7 @@ class MotionTracker:
             level = self._sum_cells(image)
             slopes = np.column_stack([self._sum_cells(each) for each in self._gradients(image)])
             chosen = np.isin(np.arange(len(self._thumbnails)), frames)[:, None]
-            totals = self._thumbnails.sum(axis=0, where=chosen)
+            totals = self._thumbnails.sum(axis=0, dtype=np.float64, where=chosen)
             usable = np.isfinite(level + slopes.sum(axis=1) + totals)
         cells = np.flatnonzero(usable)
         places = np.column_stack(np.unravel_index(cells, self._shape))
@@ -75,18 +74,20 @@ class MotionTracker:
             return None
         order = np.argsort(patches, kind="stable")
         cells, places, patches = cells[order], places[order], patches[order]
-        changes = scratch_matrix(len(frames), len(cells))
-        for row, frame in zip(changes, frames, strict=True):
-            self._thumbnails[frame].take(cells, out=row, mode="clip")
-        mean = changes.mean(axis=0, dtype=np.float64)
-        changes -= mean.astype(np.float32)
+        mean = totals[cells] / len(frames)
         slopes = slopes[cells] * (np.linalg.norm(mean) / np.linalg.norm(level[cells].astype(float)))
         sides = self._cell * self._grid.ras.voxel_size
-        if not _shows_anatomy(slopes * sides, changes):
+        some = np.arange(1, len(frames), max(1, len(frames) // 16))
+        steps = self._thumbnails[frames[some]] - self._thumbnails[frames[some - 1]]
+        if not _shows_anatomy(slopes * sides, steps[:, cells]):
             return None
         arms = (places - np.average(places, axis=0, weights=np.abs(mean))) * sides / HEAD_RADIUS
         effects = -np.column_stack([slopes, np.cross(arms, slopes)])
         effects = _without_gain(effects, mean, self._patches(places, _GAIN_PATCH))
+
+        def changes(part: slice) -> np.ndarray:
+            return self._thumbnails[:, cells[part]][frames] - mean[part].astype(np.float32)
+
         return Poses(frames, *_fit(effects, changes, patches))
 
     def _sum_cells(self, volume: np.ndarray) -> np.ndarray:
@@ -110,11 +111,10 @@ class MotionTracker:
         return np.ravel_multi_index((places // side).T, self._shape)
 
 
-def _shows_anatomy(contrasts: np.ndarray, changes: np.ndarray) -> bool:
+def _shows_anatomy(contrasts: np.ndarray, steps: np.ndarray) -> bool:
     """Whether cells differ from their neighbours far more than from one frame to the next."""
-    some = np.arange(1, len(changes), max(1, len(changes) // 16))
-    steps = np.linalg.norm((changes[some] - changes[some - 1]).astype(float), axis=1)
-    return bool(np.linalg.norm(contrasts) > 4 * np.median(steps))
+    sizes = np.linalg.norm(steps.astype(float), axis=1)
+    return bool(np.linalg.norm(contrasts) > 4 * np.median(sizes))
 
 
 def _without_gain(effects: np.ndarray, mean: np.ndarray, patches: np.ndarray) -> np.ndarray:
@@ -125,14 +125,17 @@ def _without_gain(effects: np.ndarray, mean: np.ndarray, patches: np.ndarray) ->
 
 
 def _fit(
-    effects: np.ndarray, changes: np.ndarray, patches: np.ndarray
+    effects: np.ndarray, changes: Callable[[slice], np.ndarray], patches: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Least squares, with the terms of a cluster-robust error. Cells come sorted by patch."""
+    """Least squares, with the terms of a cluster-robust error.
+
+    Cells come sorted by patch, and `changes` gives frames x some of them.
+    """
     weights = effects @ np.linalg.pinv(effects.T @ effects, 1e-6)
     bounds = [0, *(np.flatnonzero(np.diff(patches)) + 1), len(patches)]
     parts = list(map(slice, bounds, bounds[1:]))
     single = weights.astype(np.float32)
-    shares = np.array([changes[:, part] @ single[part] for part in parts])
+    shares = np.array([changes(part) @ single[part] for part in parts])
     values = shares.sum(axis=0, dtype=np.float64)
     for share, part in zip(shares, parts, strict=True):
         share -= values @ (effects[part].T @ weights[part])

@@ -11,7 +11,7 @@ from ..progress import Progress, silent
 from .base import Domain, Geometry, Pairs
 
 # A task smooths at least so many channels, on at most so many cells at once, which stay in cache.
-_CHANNELS, _CELLS = 8, 500_000
+_CHANNELS, _CELLS = 8, 250_000
 _PILOT = 1000
 
 
@@ -20,6 +20,7 @@ class VoxelDomain(Domain):
         """`volume` is the mask in three dimensions, and `sides` a voxel's size along them."""
         super().__init__(geometry, volume.ravel())
         self.volume, self.sides = volume, sides
+        self._latest_blur: _Blur | None = None
 
     @cached_property
     def box(self) -> np.ndarray:
@@ -35,8 +36,8 @@ class VoxelDomain(Domain):
         index[cells] = np.arange(len(cells))
         steps = (np.argwhere(np.ones((3, 3, 3))) - 1) @ [padded[0].size, padded.shape[2], 1]
         table = np.empty((len(cells), 26), np.int32)
-        for start in range(0, len(cells), 16384):
-            block = slice(start, start + 16384)
+        for start in range(0, len(cells), 4096):
+            block = slice(start, start + 4096)
             table[block] = index[cells[block, None] + steps[steps != 0]]
         return table
 
@@ -47,30 +48,14 @@ class VoxelDomain(Domain):
     def smooth(self, rows: np.ndarray, fwhm: float, progress: Progress = silent) -> np.ndarray:
         if not fwhm:
             return rows.copy()
-        mask, inside = self.box, np.flatnonzero(self.box)
-        x, y, z = map(_gaussian, mask.shape, self.sides, [fwhm] * 3)
-        at_once = max(1, _CELLS // mask.size)
-
-        def blurred(channels: np.ndarray) -> np.ndarray:
-            """In place, for channels x voxels."""
-            padded = np.zeros((min(at_once, len(channels)), mask.size), np.float32)
-            for some in np.split(channels, range(at_once, len(channels), at_once)):
-                box = padded[: len(some)]
-                for volume, channel in zip(box, some, strict=True):
-                    volume[inside] = channel
-                # One BLAS product along each axis is several times as fast as ndimage's filters.
-                box = x @ box.reshape(len(some), len(x), -1)
-                box = y @ box.reshape(-1, len(y), len(z))
-                box = box.reshape(-1, len(z)) @ z
-                box.reshape(len(some), -1).take(inside, axis=1, out=some, mode="clip")
-            return channels
-
-        weights, smoothed = blurred(np.ones((1, len(rows)), np.float32)), np.empty_like(rows)
-        step = max(at_once, _CHANNELS)
+        blur = self._latest_blur
+        if blur is None or blur.fwhm != fwhm:
+            blur = self._latest_blur = _Blur(self.box, self.sides, fwhm)
+        smoothed, step = np.empty_like(rows), max(blur.at_once, _CHANNELS)
 
         def smooth_some(start: int, _progress: Progress) -> None:
-            channels = blurred(rows[:, start : start + step].T.astype(np.float32, order="C"))
-            channels /= weights
+            channels = blur(rows[:, start : start + step].T.astype(np.float32, order="C"))
+            channels /= blur.weights
             smoothed[:, start : start + step] = channels.T
 
         in_parallel(smooth_some, range(0, rows.shape[1], step), progress, "Smoothing")
@@ -88,6 +73,32 @@ class VoxelDomain(Domain):
         first, second = KDTree(points).query_pairs(mm, output_type="ndarray").T
         distances = np.linalg.norm(points[first] - points[second], axis=1)
         return Pairs(chosen[first], chosen[second], distances)
+
+
+class _Blur:
+    """A Gaussian filter of values within a mask, with zeros around them."""
+
+    def __init__(self, mask: np.ndarray, sides: np.ndarray, fwhm: float) -> None:
+        self.fwhm, self.at_once = fwhm, max(1, _CELLS // mask.size)
+        self._inside = np.flatnonzero(mask)
+        self._filters = list(map(_gaussian, mask.shape, sides, [fwhm] * 3))
+        self.weights = self(np.ones((1, len(self._inside)), np.float32))
+
+    def __call__(self, channels: np.ndarray) -> np.ndarray:
+        """In place, for channels x voxels."""
+        x, y, z = self._filters
+        work = np.empty((2, min(self.at_once, len(channels)), len(x), len(y) * len(z)), np.float32)
+        for some in np.split(channels, range(self.at_once, len(channels), self.at_once)):
+            one, other = work[:, : len(some)]
+            one[:] = 0
+            for volume, channel in zip(one, some, strict=True):
+                volume.ravel()[self._inside] = channel
+            # One BLAS product along each axis is several times as fast as ndimage's filters.
+            np.matmul(x, one, out=other)
+            np.matmul(y, other.reshape(-1, len(y), len(z)), out=one.reshape(-1, len(y), len(z)))
+            np.matmul(one.reshape(-1, len(z)), z, out=other.reshape(-1, len(z)))
+            other.reshape(len(some), -1).take(self._inside, axis=1, out=some, mode="clip")
+        return channels
 
 
 def _gaussian(length: int, side: float, fwhm: float) -> np.ndarray:

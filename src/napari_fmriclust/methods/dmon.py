@@ -96,7 +96,7 @@ def _train(
     from ..algorithms.fixed_count import refined
     from ..algorithms.labels import cluster_means, number_by_appearance
     from ..algorithms.merging import contract
-    from ..algorithms.voxels import rescale
+    from ..algorithms.rows import rescale
 
     count = settings.n_clusters
     training = Training(

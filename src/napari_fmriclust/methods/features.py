@@ -9,13 +9,20 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..algorithms.lattice import connected_pieces
-from ..algorithms.voxels import Voxels, rescale
+from ..algorithms.noise_floor import prominence
+from ..algorithms.rows import MixedRows, PackedRows, lengths_of
+from ..algorithms.voxels import Voxels
 from ..errors import InputError
+from ..heap import return_freed_memory
 from ..progress import Progress, silent
 from ..settings import Settings
 from ..signals.components import mixing, project, weighted_components
 from ..signals.series import Series
 from ..signals.smoothing import smoothing_for
+
+# Below this prominence, smoothed noise would shape the clusters. Networks are then sought after
+# further smoothing by so many items, unless the region is too small for that.
+_FAINT, _POOLING, _FEWEST_TO_POOL = 3.0, 2.0, 1000
 
 WEIGHTING = (
     "For those components, each frequency was weighted by the inverse of its power above the "
@@ -61,13 +68,13 @@ def resampled(
     if features.courses is None:
         return unweighted(series, settings, repeats, progress)
     whole, mix = features.voxels, mixing(features.courses, repeats)
-    mixed = replace(whole, sharp=whole.sharp @ mix, repeats=(mix**2).sum(axis=0))
-    if settings.contiguous:
-        # From the run's small regions on, parcels need only the unsmoothed rows.
-        return mixed
-    smooth = whole.smooth @ mix
-    rescale(smooth, settings.standardize)
-    return replace(mixed, smooth=smooth)
+    return replace(
+        whole,
+        sharp=whole.sharp @ mix,
+        smoothed=MixedRows(whole.smoothed, mix, settings.standardize),
+        pooled=whole.pooled and MixedRows(whole.pooled, mix, settings.standardize),
+        repeats=(mix**2).sum(axis=0),
+    )
 
 
 def unweighted(
@@ -98,10 +105,21 @@ def _smoothed(series: Series, sharp: np.ndarray, settings: Settings, progress: P
     if not settings.standardize:
         amplitudes = series.amplitudes.mean(axis=0)
         sharp *= (amplitudes / amplitudes.max()).astype(np.float32)[:, None]
-    smooth = series.domain.smooth(sharp, smoothing_for(series.geometry, settings), progress)
-    lengths = rescale(smooth, settings.standardize)
-    gains = lengths if settings.standardize else None
-    return Voxels(sharp, smooth, series.domain.neighbours, series.domain.valence, gains)
+    domain, fwhm = series.domain, smoothing_for(series.geometry, settings)
+
+    def smoothed_by(width: float) -> tuple[PackedRows, np.ndarray | None]:
+        packed = PackedRows.smoothing(sharp, lambda rows: domain.smooth(rows, width), progress)
+        return_freed_memory()
+        lengths = lengths_of(packed)
+        gains = lengths if settings.standardize else None
+        steps = packed.steps / (lengths.max() if gains is None else gains)
+        return replace(packed, steps=steps), gains
+
+    smoothed, gains = smoothed_by(fwhm)
+    pooled = None
+    if fwhm and len(sharp) > _FEWEST_TO_POOL and prominence(sharp) < _FAINT:
+        pooled = smoothed_by(float(np.hypot(fwhm, _POOLING * domain.spacing)))[0]
+    return Voxels(sharp, smoothed, domain.neighbours, domain.valence, gains, pooled=pooled)
 
 
 def on_large_islands(neighbours: np.ndarray, min_island: int, n_parcels: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..heap import return_freed_memory
 from ..io.bids import entities
 from ..memory import require_memory
 from ..parallel import in_parallel
@@ -104,6 +105,7 @@ class Assembly:
             plan.run, items, plan.kept, raw, track=plan.tracked, progress=reading
         )
         self.progress("Cleaning", 0)
+        return_freed_memory()
         if self.settings.censor_blank:
             raw[survey.blank[plan.kept]] = 0
         with np.errstate(invalid="ignore", over="ignore"):
@@ -113,6 +115,8 @@ class Assembly:
         in_mask = InMask.of(raw, self.mask.items[items] & finite, plan.kept, self.settings)
         same = (run for run in self.recorded if plan.run.has_fingerprint(run.fingerprint))
         design = design_run(plan, survey, self.settings, in_mask, next(same, None))
+        del survey
+        return_freed_memory()
         lengths, nuisance = self._clean(plan, design, raw)
         return _Cleaned(design.report, nuisance, lengths * unit, finite, compared)
 

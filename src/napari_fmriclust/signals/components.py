@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.scratch import scratch_matrix
+from ..heap import return_freed_memory
 from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .series import Series
 from .weighting import Weighting
 
 _SAMPLE, _SPECTRUM_SAMPLE = 20_000, 2000
+# A long run has a smaller sample.
+_MOST_VALUES = 12_000_000
 # The covariance of local differences takes this many items for each component.
 _ITEMS_PER_COMPONENT = 30
-_LOCAL_FWHM_IN_ITEMS = 1.5
+_LOCAL_FWHM_IN_ITEMS, _CHANNELS = 1.5, 4
 # This share of its largest eigenvalue is added to all, so that faint directions stay faint.
 _SHRINKAGE = 0.1
 # Above this the frames x frames covariance costs more than iterating without it.
@@ -36,13 +38,13 @@ def mixing(courses: np.ndarray, repeats: np.ndarray) -> np.ndarray:
 def weighted_components(series: Series, count: int, progress: Progress = silent) -> Components:
     """The leading components once the frames are weighted, with rows of about unit length."""
     progress("Finding components", 0)
-    spaced = series.values[:, :: max(1, series.n_voxels // _SAMPLE)]
-    sample = scratch_matrix(*spaced.shape)
-    sample[:] = spaced
+    size = np.clip(_MOST_VALUES // len(series.values), _SAMPLE // 2, _SAMPLE)
+    sample = series.values[:, :: max(1, series.n_voxels // size)].copy()
     few = sample[:, :: max(1, sample.shape[1] // _SPECTRUM_SAMPLE)]
     weighting = Weighting.of(few, series.run_lengths)
     courses = leading_directions(sample, min(count, len(sample)), progress, weighting)
     del sample, few
+    return_freed_memory()
     basis = weighting.transposed(courses).astype(np.float32)
     rows = np.empty((series.n_voxels, basis.shape[1]), np.float32)
     in_parallel(
@@ -54,8 +56,10 @@ def weighted_components(series: Series, count: int, progress: Progress = silent)
     if not weighting.low_passed:
         return Components(rows, courses)
     if series.n_voxels >= _ITEMS_PER_COMPONENT * basis.shape[1]:
-        rows = rows @ _evening_out(rows, series, progress)
-    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
+        evening = _evening_out(rows, series, progress)
+        for block in series.blocks():
+            rows[block] = rows[block] @ evening
+    rows /= np.maximum(np.sqrt(np.einsum("vc,vc->v", rows, rows)), 1e-12)[:, None]
     return Components(rows, courses)
 
 
@@ -66,11 +70,16 @@ def _evening_out(rows: np.ndarray, series: Series, progress: Progress) -> np.nda
     independent frames that chance decides which are the strongest. So the differences between
     near items take the place of noise, as in the minimum noise fraction transform.
     """
-    domain = series.domain
-    local = rows - domain.smooth(rows, _LOCAL_FWHM_IN_ITEMS * domain.spacing, progress)
+    domain, step = series.domain, max(1, len(rows) // _SAMPLE)
+
+    def differences(some: np.ndarray, _progress: Progress) -> np.ndarray:
+        return some[::step] - domain.smooth(some, _LOCAL_FWHM_IN_ITEMS * domain.spacing)[::step]
+
+    columns = np.split(rows, range(_CHANNELS, rows.shape[1], _CHANNELS), axis=1)
+    local = np.hstack(in_parallel(differences, columns, progress, "Finding components"))
     noise, axes = np.linalg.eigh((local.T @ local).astype(np.float64))
     whitening = axes / np.sqrt(noise + _SHRINKAGE * noise.max() + 1e-12) @ axes.T
-    shared, axes = np.linalg.eigh(whitening @ np.cov(rows.T) @ whitening)
+    shared, axes = np.linalg.eigh(whitening @ np.cov(rows[::step].T) @ whitening)
     return (whitening @ (axes * np.sqrt(shared.clip(0))) @ axes.T).astype(np.float32)
 
 

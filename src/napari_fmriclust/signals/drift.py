@@ -57,6 +57,6 @@ def _relative_power(sample: np.ndarray, cosines: np.ndarray, *, detrend: bool) -
     """What each cosine adds to the slower ones, over what the last few add."""
     trend = nuisance_basis(cosines[:, :0], detrend)
     basis = np.linalg.qr(np.column_stack([trend, cosines]))[0][:, trend.shape[1] :]
-    energy = (basis.T @ sample) ** 2
+    energy = (basis.T.astype(np.float32) @ sample).astype(np.float64) ** 2
     power = (energy / np.maximum(energy.sum(axis=0), 1e-30)).sum(axis=1)
     return power / max(np.median(power[-_REFERENCE:]), 1e-30)

@@ -65,11 +65,12 @@ def motion_regressors(poses: Poses, kept: np.ndarray, known: np.ndarray) -> np.n
     `known` regressors explain is no evidence. The clearest course comes first.
     """
     rows, explained = kept[poses.frames], nuisance_basis(known, detrend=True)
-    values, errors = poses.values[rows], poses.errors[:, rows]
-    values = values - explained @ (explained.T @ values)
-    errors = errors - explained.astype(np.float32) @ (explained.T.astype(np.float32) @ errors)
-    errors = errors.reshape(-1, values.shape[1]).astype(np.float64)
-    sizes, axes = np.linalg.eigh(errors.T @ errors)
+    values = poses.values[rows] - explained @ (explained.T @ poses.values[rows])
+    scatter = np.zeros((values.shape[1],) * 2)
+    for patch in poses.errors:
+        errors = patch[rows] - explained @ (explained.T @ patch[rows])
+        scatter += errors.T @ errors
+    sizes, axes = np.linalg.eigh(scatter)
     # A single slice says nothing of three directions.
     seen = sizes > 1e-8 * sizes.max()
     whitening = axes[:, seen] / np.sqrt(sizes[seen])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .components import leading_directions
+from .series import voxel_blocks
 
 SPIKE_SAMPLE = 4000
 _PATTERNS = 12
@@ -12,18 +13,14 @@ _PATTERNS = 12
 
 def outlier_frames(raw: np.ndarray) -> np.ndarray:
     """Flag non-steady first frames and spikes in a frames x voxels matrix."""
-    sample = raw[:, :: max(1, raw.shape[1] // SPIKE_SAMPLE)].astype(np.float64)
+    sample = raw[:, :: max(1, raw.shape[1] // SPIKE_SAMPLE)]
     flagged = np.zeros(len(sample), bool)
     # The second round fits the drift without the frames that the first one found.
     for _ in range(2):
-        trend = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(sample)), 2)
-        residuals = sample - trend @ (np.linalg.pinv(trend[~flagged]) @ sample[~flagged])
-        spread = np.median(np.abs(residuals.T, order="C"), axis=1, overwrite_input=True)
-        varying = spread > 1e-6 * np.abs(residuals).max(axis=0)
-        if not varying.any():
+        scaled = _scaled_residuals(sample, ~flagged)
+        if not scaled.size:
             break
-        scaled = residuals[:, varying] / spread[varying]
-        energy = (scaled**2).mean(axis=1)
+        energy = np.einsum("tv,tv->t", scaled, scaled, dtype=np.float64)
         spikes = energy > 2 * np.median(energy)
         if spikes.any():
             spikes &= _unlike_the_rest(scaled)
@@ -34,9 +31,23 @@ def outlier_frames(raw: np.ndarray) -> np.ndarray:
     return flagged
 
 
+def _scaled_residuals(sample: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """The items that vary, less a quadratic through the `fitted` frames, over their spread."""
+    trend = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(sample)), 2)
+    fit, scaled, count = np.linalg.pinv(trend[fitted]), np.empty(sample.shape, np.float32), 0
+    for block in voxel_blocks(*sample.shape):
+        residuals = sample[:, block] - trend @ (fit @ sample[fitted, block])
+        sizes = np.abs(residuals.T, order="C")
+        spread = np.median(sizes, axis=1, overwrite_input=True)
+        varying = np.flatnonzero(spread > 1e-6 * sizes.max(axis=1))
+        scaled[:, count : count + len(varying)] = residuals[:, varying] / spread[varying]
+        count += len(varying)
+    return scaled[:, :count]
+
+
 def _unlike_the_rest(frames: np.ndarray) -> np.ndarray:
     """A peak of the signal has much energy too, but in the usual patterns and at usual sizes."""
-    directions = leading_directions(frames, min(_PATTERNS, len(frames) // 4))
+    directions = leading_directions(frames, min(_PATTERNS, len(frames) // 4)).astype(np.float32)
     patterns = directions.T @ frames
     remainder = ((frames - directions @ patterns) ** 2).mean(axis=1)
     scores = directions * np.sqrt((patterns**2).mean(axis=1))

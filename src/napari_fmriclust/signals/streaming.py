@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.motion import MotionTracker, Poses
-from ..geometry.scratch import scratch_matrix
 from ..io.image import BrainImage
 from ..progress import Progress
 from .masking import automatic_mask
@@ -16,6 +15,8 @@ from .repeats import is_blank
 
 READING = "Reading"
 _CANDIDATES, _SAMPLE = 10_000, 4000
+# A long run says as much with fewer items.
+_MOST_VALUES = 4_000_000
 # Values within so many powers of two of 1 need no unit.
 _USUAL_POWERS = 16
 
@@ -90,7 +91,7 @@ def read_run(
     """Fill `out` with the mask's items in the kept frames. Gives their unit too."""
     items, candidates = np.flatnonzero(mask), _candidates(run)
     tracker = run.motion_tracker() if track else None
-    rows, sample = _Rows(out), _Rows(scratch_matrix(run.n_frames, len(candidates)))
+    rows, sample = _Rows(out), _Rows(np.empty((run.n_frames, len(candidates)), np.float32))
     blank = np.zeros(run.n_frames, bool)
     for index, frame in enumerate(run.frames(np.concatenate([items, candidates]), tracker)):
         progress(READING, index / run.n_frames)
@@ -107,7 +108,8 @@ def _candidates(run: BrainImage) -> np.ndarray:
     first = run.frame()
     filled = np.flatnonzero(np.isfinite(first) & (first != 0))
     items = filled if len(filled) > 1 else np.arange(len(first))
-    return np.sort(np.random.default_rng(0).choice(items, min(len(items), _CANDIDATES), False))
+    count = int(np.clip(_MOST_VALUES // run.n_frames, _SAMPLE, _CANDIDATES))
+    return np.sort(np.random.default_rng(0).choice(items, min(len(items), count), False))
 
 
 def _unevenly_noisy(sample: np.ndarray) -> bool:
