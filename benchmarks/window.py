@@ -31,13 +31,15 @@ class Window:
     def spin(self, action, until, then_rest=0.0):
         """Gives the seconds from an action until a condition holds, and the longest pause."""
         from qtpy.QtCore import QEventLoop, QTimer
+        from qtpy.QtWidgets import QApplication
 
         loop, timer, ticks, ends = QEventLoop(), QTimer(), [clock()], []
 
         def tick():
             ticks.append(clock())
             if acted and not ends and until():
-                ends.append(ticks[-1])
+                QApplication.sendPostedEvents()  # what is yet to be drawn counts
+                ends.append(clock())
                 QTimer.singleShot(int(1000 * then_rest), loop.quit)
 
         acted = False
@@ -56,7 +58,10 @@ class Window:
         row(name, f"{seconds:.2f}", f"{1000 * pause:.0f}")
 
     def idle(self):
-        return self.widget is None or not self.widget.jobs.busy
+        from qtpy.QtCore import QTimer
+
+        held = self.viewer.window._qt_window.findChild(QTimer, "fmriclust-hold")
+        return not held and (self.widget is None or not self.widget.jobs.busy)
 
     def open(self, *paths):
         return self.viewer.open(list(paths), plugin=PLUGIN)
@@ -100,8 +105,10 @@ def at_3_mm(window, case, folder):
     window.press("Sweep", "Sweep")
     window.dock("Consensus clustering")
     window.press("consensus")
+    window.dock("Modularity clustering")
+    window.press("the first parcels, which compile", n_clusters=200, contiguous=True)
     window.dock("DMoN clustering")
-    window.press("DMoN, which loads torch")
+    window.press("DMoN, which loads torch", n_clusters=7, contiguous=False)
     window.press("DMoN, 1,000 contiguous parcels", n_clusters=1000, contiguous=True)
     window.dock("Cluster inspector")
     window.press("1,000 parcels: Inspect", "Inspect")

@@ -6,13 +6,14 @@ depend on how many there are. Whole tasks share the cores instead.
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -27,35 +28,51 @@ _SECONDS_BETWEEN_REPORTS = 0.03
 _cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
-class _BlasLimit:
-    """The limit is the whole process's, so the first job sets it and the last one lifts it."""
+class _Shared(Generic[Result]):
+    """A setting of the whole process, which the first of its users sets and the last one lifts."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._jobs = 0
-        self._undo = ExitStack()
-        self._allowed: list[int] = []
+    def __init__(self, setting: Callable[[], AbstractContextManager[Result]]) -> None:
+        self._setting, self._lock = setting, threading.Lock()
+        self._users, self._undo = 0, ExitStack()
 
-    def __enter__(self) -> list[int]:
-        """Gives the threads that the host allowed each BLAS library."""
-        import numpy  # noqa: F401  (loads the BLAS that is to be limited)
-
+    def __enter__(self) -> Result:
         with self._lock:
-            if not self._jobs:
-                blas = ThreadpoolController().select(user_api="blas")
-                self._allowed = [library["num_threads"] for library in blas.info()]
-                self._undo.enter_context(blas.limit(limits=1))
-            self._jobs += 1
-            return self._allowed
+            if not self._users:
+                self._value = self._undo.enter_context(self._setting())
+            self._users += 1
+            return self._value
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._jobs -= 1
-            if not self._jobs:
+            self._users -= 1
+            if not self._users:
                 self._undo.close()
 
 
-_BLAS_LIMIT = _BlasLimit()
+@contextmanager
+def _blas_limit() -> Iterator[list[int]]:
+    """Gives the threads that the host allowed each BLAS library."""
+    import numpy  # noqa: F401  (loads the BLAS that is to be limited)
+
+    blas = ThreadpoolController().select(user_api="blas")
+    allowed = [library["num_threads"] for library in blas.info()]
+    with blas.limit(limits=1):
+        yield allowed
+
+
+@contextmanager
+def _quick_switching() -> Iterator[None]:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+
+
+_BLAS_LIMIT = _Shared(_blas_limit)
+# An import holds Python's lock for 5 ms at a time, and reading or drawing asks for it very often.
+QUICK_SWITCHING = _Shared(_quick_switching)
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .compiling import compiled
 from .lattice import can_leave
@@ -40,11 +41,14 @@ FOR_PARCELS = Schedule(((0.5, 1),) * 4 + ((1, 1),) * 2, only_borders=True)
 def nearest_mean(rows: Rows, means: np.ndarray, gains: np.ndarray | None = None) -> np.ndarray:
     """The mean that is nearest to each row, when it is scaled by that row's gain."""
     offsets, labels = (means**2).sum(axis=1) / 2, np.empty(len(rows), np.int32)
-    for start in range(0, len(rows), _BLOCK):
+
+    def assign(start: int, _progress: Progress) -> None:
         block = slice(start, start + _BLOCK)
         scores = rows[block] @ means.T
         scores -= offsets if gains is None else gains[block, None] * offsets
         labels[block] = scores.argmax(axis=1)
+
+    in_parallel(assign, range(0, len(rows), _BLOCK))
     return labels
 
 

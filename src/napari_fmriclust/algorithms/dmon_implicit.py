@@ -52,13 +52,17 @@ def implicit_loss(
 
     `assignment` is items x clusters, or heads x items x clusters for a loss for each head.
     """
-    weighted = assignment * (sizes / sizes.sum())[:, None]
-    shares, sums = weighted.sum(-2), weighted.mT @ rows
+    weight = (sizes / sizes.sum())[:, None]
+    # One product gives both, and spares a pass over the large assignment.
+    totals = assignment.mT @ torch.cat([weight, weight * rows], dim=1)
+    shares, sums = totals[..., 0], totals[..., 1:]
     inside = (shares**2 + (sums**2).sum(-1)) / 2
     volumes = (shares + (sums * sums.sum(-2, keepdim=True)).sum(-1)) / 2
     loss = weights.spectral * spectral_loss(inside, volumes, normalized)
     if weights.orthogonality:
-        loss = loss + weights.orthogonality * orthogonality_loss(weighted.mT @ assignment)
+        loss = loss + weights.orthogonality * orthogonality_loss(
+            (weight * assignment).mT @ assignment
+        )
     return loss + weights.cluster * cluster_loss(shares) if weights.cluster else loss
 
 
@@ -194,7 +198,9 @@ class _Trainer:
             -1, width, len(batch)
         )
         # Without a floor, tiny probabilities become denormal floats and stall the CPU.
-        assignment = (logits - logits.detach().amax(1, keepdim=True)).clamp_min(-20).softmax(1)
+        values = logits.detach()
+        values.clamp_(min=values.amax(1, keepdim=True) - 20)
+        assignment = logits.softmax(1)
         return implicit_loss(assignment.mT, graph, weight, training.weights, training.normalized)
 
     def _inputs(self, items: np.ndarray) -> tuple[Tensor, Tensor]:

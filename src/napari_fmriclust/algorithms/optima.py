@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .compiling import compiled
 from .consensus import search_consensus
@@ -52,12 +53,14 @@ def central_optimum(
     count = int(labels.max()) + 1
     if not 1 < count <= MOST_CLUSTERS:
         return labels
-    few, optima = rows[spread_sample(len(rows), _ITEMS, random)], []
+    few = rows[spread_sample(len(rows), _ITEMS, random)]
     wanted = _FEWEST_OPTIMA if brief else min(_FEWEST_OPTIMA * _ITEMS // len(few), _MOST_OPTIMA)
-    for done in range(wanted):
-        progress("Comparing optima", done / wanted)
-        starts = few[random.choice(len(few), count, replace=False)]
-        optima.append(_descend(few, starts, np.zeros(len(few), np.int32), _PASSES, silent))
+    optima = in_parallel(
+        lambda starts, _: _descend(few, starts, np.zeros(len(few), np.int32), _PASSES, silent),
+        [few[random.choice(len(few), count, replace=False)] for _ in range(wanted)],
+        progress,
+        "Comparing optima",
+    )
     means = weighted_means(few, search_consensus(np.column_stack(optima), max_iter=3).labels)[0]
     central = _descend(rows, means, labels, 1, silent) if len(means) == count else labels
     lead = _explained(rows, labels) - _explained(rows, central)

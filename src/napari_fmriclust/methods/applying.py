@@ -27,7 +27,7 @@ def apply_method(
         used = on_large_islands(series.domain.neighbours, settings.min_island, settings.n_clusters)
     part = series.restricted(used)
     asked = settings.n_clusters if isinstance(settings.n_clusters, int) else None
-    if (distinct := count_distinct(part)) < (asked or 2):
+    if (distinct := count_distinct(part, asked or 2)) < (asked or 2):
         raise InputError(
             f"The mask holds {distinct} distinct series, too few for {asked or 2} clusters."
         )

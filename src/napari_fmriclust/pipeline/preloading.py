@@ -9,13 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from importlib.util import resolve_name
 
+from ..parallel import QUICK_SWITCHING
 from ..progress import Progress
 from ..signals.streaming import READING
 
 _METHODS = ("scipy.fft", "scipy.ndimage", "..methods.applying", "..algorithms.fixed_count")
 _NETWORK, _REPORT = "..algorithms.dmon_implicit", "..figures.report"
-# An import holds Python's lock for 5 ms at a time, and reading asks for it thousands of times.
-_SWITCH_SECONDS = 1e-4
 _one_at_a_time = threading.Lock()
 
 
@@ -48,15 +47,12 @@ def _importing(names: list[str]) -> Iterator[None]:
         yield
         return
     thread = threading.Thread(target=_load, args=[names], name="fmriclust-imports")
-    with _one_at_a_time:
-        usual = sys.getswitchinterval()
-        sys.setswitchinterval(_SWITCH_SECONDS)
+    with _one_at_a_time, QUICK_SWITCHING:
+        thread.start()
         try:
-            thread.start()
             yield
         finally:
             thread.join()
-            sys.setswitchinterval(usual)
 
 
 def _load(names: list[str]) -> None:

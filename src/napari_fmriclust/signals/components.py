@@ -167,7 +167,10 @@ def block_length(n_frames: int) -> int:
     return max(2, round(0.7 * np.sqrt(n_frames)))
 
 
-def count_distinct(series: Series) -> int:
-    """How many different series there are, exactly up to many thousands."""
+def count_distinct(series: Series, enough: int) -> int:
+    """How many different series there are, exactly up to `enough`."""
     direction = np.random.default_rng(0).standard_normal(len(series.values), np.float32)
-    return 1 + int((np.diff(np.sort(direction @ series.values)) > 1e-5).sum())
+    for values in series.values[:, : 4 * enough], series.values:
+        if (count := 1 + int((np.diff(np.sort(direction @ values)) > 1e-5).sum())) >= enough:
+            break
+    return count

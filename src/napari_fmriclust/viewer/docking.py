@@ -5,6 +5,8 @@ from __future__ import annotations
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QWidget
 
+from .pacing import draw_next_turn
+
 _SHARES = "fmriclust_shares_dock"
 
 
@@ -12,6 +14,7 @@ def share_dock(widget: QWidget) -> None:
     """Call while making a widget, which napari docks right afterwards."""
     widget.setProperty(_SHARES, True)
     _Docker(widget)
+    draw_next_turn()
 
 
 class _Docker(QTimer):

@@ -25,6 +25,7 @@ from .libraries import load_libraries, no_full_collection
 CACHE = SeriesCache()
 # A job shorter than this shows no progress, so that the dock does not jump.
 _QUIET_SECONDS = 0.3
+_TICK_MS = 12
 Result = TypeVar("Result")
 
 
@@ -105,7 +106,7 @@ class JobPanel(Container):
     def stagger(self, steps: Iterator[None]) -> None:
         """Take one step for each tick, as adding a layer holds the window up for a moment."""
         self._steps.append(steps)
-        self._timer.start(15)
+        self._timer.start(_TICK_MS)
 
     def start(
         self,
@@ -131,7 +132,7 @@ class JobPanel(Container):
         self._worker, self._conclude = _Worker(work, self.native), conclude
         self._was_docked = self._docked
         self._set_busy("")
-        self._timer.start(15)
+        self._timer.start(_TICK_MS)
 
     def attempt(self, action: Callable[[], str | None]) -> None:
         """Do something quick here, and turn its failure into a message."""
@@ -155,6 +156,7 @@ class JobPanel(Container):
         worker, now = self._worker, time.monotonic()
         if self._steps:
             self.attempt(self._step)
+            self._timer.start(_TICK_MS)  # afresh, so that all that has waited goes first
         elif worker is None:
             self._timer.stop()
         elif self._was_docked and not self._docked:

@@ -1,6 +1,6 @@
 """Load the large libraries in a worker without freezing the window.
 
-A plain import holds Python's lock for too long at a time, in two ways. The figures below are the
+A plain import holds Python's lock for too long at a time. The figures below are the
 longest pauses of napari's thread while these libraries and torch load, in seconds of CPU time.
 """
 
@@ -18,6 +18,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..parallel import QUICK_SWITCHING
 from ..progress import Progress
 
 _lock = threading.Lock()
@@ -31,7 +32,7 @@ def load_libraries(progress: Progress, *, torch: bool = False, nilearn: bool = F
         if _loaded >= set(names):
             return
         progress("Loading libraries", 0)
-        with no_full_collection():
+        with no_full_collection(), QUICK_SWITCHING:
             if torch:
                 _open_torch_library()
             for name in names:
@@ -83,6 +84,7 @@ def _start_numba() -> None:
         def on_start(self, _: event.Event) -> None:
             nested.append(ExitStack())
             nested[-1].enter_context(no_full_collection())
+            nested[-1].enter_context(QUICK_SWITCHING)
 
         def on_end(self, _: event.Event) -> None:
             if nested:  # or it began before we listened

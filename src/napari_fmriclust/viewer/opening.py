@@ -10,7 +10,6 @@ from typing import Any
 import napari
 from napari.layers import Layer, Surface
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QTimer
 
 from ..errors import Cancelled
 from ..io.bids import stem
@@ -19,7 +18,8 @@ from ..io.reading import open_image
 from .compressed import opens_at_first_frame, show_first_frame
 from .layers import image_layers
 from .meshes import is_distorted, is_mesh_file, mesh_layers
-from .origin import origin_of, surface_placement
+from .origin import is_run, origin_of, surface_placement
+from .pacing import draw_next_turn, in_turn, take_a_turn
 from .session import Session, session_of
 from .showing import add_template
 from .sources import HOW_TO_GIVE_MESHES
@@ -39,7 +39,7 @@ def open_files(paths: list[Path]) -> list[LayerData | Layer] | list[tuple[None]]
                 layers += _open(each, viewer)
     if not layers:
         return [_NOTHING]
-    welcome(viewer)
+    welcome(viewer, has_frames=any(map(is_run, layers)))
     # A surface and its subcortex know each other, so they go to napari as they are.
     surfaces = any(isinstance(layer, Surface) for layer in layers)
     return [layer if surfaces else layer_data(layer) for layer in layers]
@@ -53,10 +53,15 @@ def layer_data(layer: Layer) -> LayerData:
     return data, options, kind
 
 
-def welcome(viewer: napari.Viewer | None) -> None:
+def welcome(viewer: napari.Viewer | None, *, has_frames: bool) -> None:
     """Get ready for layers that napari is about to add, and for what goes with them."""
     if viewer:
-        _in_turn(_after_opening(session_of(viewer), list(viewer.layers)))
+        if has_frames and not viewer.layers:
+            # Making the sliders resizes the canvas, which would be drawn within the same pause.
+            viewer.dims.ndim, viewer.dims.range = 4, ((0, 1, 1),) * 4
+            take_a_turn()
+        in_turn(viewer, _after_opening(session_of(viewer), list(viewer.layers)))
+        draw_next_turn()
 
 
 def _open(path: Path, viewer: napari.Viewer | None) -> list[Layer]:
@@ -91,9 +96,10 @@ def _came_with_partner(path: Path, layers: list[Layer]) -> bool:
     return False
 
 
-def _after_opening(session: Session, before: list[Layer]) -> Iterator[object]:
+def _after_opening(session: Session, before: list[Layer]) -> Iterator[None]:
     viewer = session.viewer
     opened = [layer for layer in viewer.layers if layer not in before]
+    yield
     for layer in opened:
         yield from add_template(viewer, layer)
         if (placement := surface_placement(layer)) and not placement.has_meshes:
@@ -101,18 +107,8 @@ def _after_opening(session: Session, before: list[Layer]) -> Iterator[object]:
     if first := bool(opened) and not session.views_were_opened:
         session.views_were_opened = True
         viewer.window.add_plugin_dock_widget("napari-fmriclust", "Brain views")
-    yield from range(3)  # while the views take their height from the canvas
+    yield from [None] * 3  # while the views take their height from the canvas
     if first and viewer.dims.ndisplay == 2:
         viewer.fit_to_view()
     if any(map(surface_placement, opened)):
         session.surfaces.fit()
-
-
-def _in_turn(steps: Iterator[object]) -> None:
-    """Take each step once the window has drawn the last."""
-
-    def step() -> None:
-        for _ in steps:
-            return _in_turn(steps)
-
-    QTimer.singleShot(30, step)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from napari import Viewer
 from napari.components.overlays import TextOverlay
-from qtpy.QtCore import QTimer
 
 from ..geometry.base import Geometry
 from .origin import origin_of
+from .pacing import in_turn
 from .volume_placement import VolumePlacement
 
 # The low and the high end of z, y and x, by napari's axis counted from the last.
@@ -19,7 +21,7 @@ _AXIAL, _SAGITTAL, _CORONAL = (-3, -2, -1), (-1, -3, -2), (-2, -3, -1)
 class Compass:
     def __init__(self, viewer: Viewer) -> None:
         self.viewer, self.active = viewer, False
-        self._marked = False
+        self._marked: set[str] = set()
         self.order: tuple[int, ...] = _AXIAL
         for name, position in _MARKS.items():
             viewer.canvas.overlays[f"fmriclust_{name}"] = TextOverlay(
@@ -60,10 +62,13 @@ class Compass:
         self.order = order if self.active else _AXIAL
         self._update()
 
-    def _mark(self) -> None:
-        """The first letters take a moment to make, so the first image does not wait for them."""
-        self._marked = True
-        self._update()
+    def _mark(self) -> Iterator[None]:
+        """The first letters take a moment to make, so they come one by one after the image."""
+        yield from [None] * 3
+        for name in _MARKS:
+            self._marked.add(name)
+            self._update()
+            yield
 
     def _update(self) -> None:
         viewer, geometries = self.viewer, self._geometries()
@@ -76,7 +81,7 @@ class Compass:
                 not self.active or axis >= dims.ndim - 3 for axis in range(dims.ndim)
             )
         if self.active and not was_active:
-            QTimer.singleShot(50, self._mark)
+            in_turn(viewer, self._mark())
         ends = [ENDS.get(axis - dims.ndim, "  ") for axis in dims.displayed[-2:]]
         if not all(each.oriented for each in geometries):
             ends = ["??", "??"]
@@ -86,5 +91,5 @@ class Compass:
             overlay = viewer.canvas.overlays[f"fmriclust_{name}"]
             overlay.text, overlay.visible = (
                 text,
-                self._marked and self.active and dims.ndisplay == 2,
+                name in self._marked and self.active and dims.ndisplay == 2,
             )

@@ -58,7 +58,7 @@ def _rough_regions(grey: BrainImage) -> BrainImage:
 
 def _simulated(work: Callable[[], list[LayerData]]) -> list[LayerData]:
     layers = wait_for(work, "Simulating a run", can_cancel=False)
-    welcome(napari.current_viewer())
+    welcome(napari.current_viewer(), has_frames=True)
     return layers
 
 

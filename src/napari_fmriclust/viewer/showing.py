@@ -12,6 +12,7 @@ from ..io.image import BrainImage
 from ..io.templates import mni_template
 from .layers import image_layers
 from .origin import Placement, is_result, is_run, is_volume, origin_of
+from .pacing import draw_next_turn
 from .session import session_of
 from .surface_placement import Pose, SurfacePlacement
 from .volume_placement import VolumePlacement
@@ -26,6 +27,8 @@ def add_layers(
     yield from add_template(viewer, layers[-1])
     hide_clutter(viewer, covering)
     for layer in layers:
+        if layer is not layers[0]:
+            yield
         yield from _insert(viewer, layer, len(viewer.layers))
 
 
@@ -41,6 +44,7 @@ def add_template(viewer: Viewer, layer: Layer) -> Iterator[None]:
         yield
         active = viewer.layers.selection.active
         yield from _insert(viewer, template, 0)
+        yield
         if active in viewer.layers:
             viewer.layers.selection.active = active
 
@@ -97,13 +101,18 @@ def go_to(viewer: Viewer, placement: Placement, item: int) -> None:
 
 
 def _insert(viewer: Viewer, layer: Layer, index: int) -> Iterator[None]:
-    """Adding a layer and first drawing it each take a while."""
+    """Adding a layer takes a while, and so does drawing the first of its kind."""
+    if isinstance(layer, Labels) and any(map(is_result, viewer.layers)):
+        viewer.layers.insert(index, layer)
+        return
     with layer.events.visible.blocker():
         shown, layer.visible = layer.visible, False
+    viewer.layers.selection.clear()  # leaving a Labels layer redraws the canvas
+    yield
+    draw_next_turn()
     viewer.layers.insert(index, layer)
-    yield
+    yield from [None] * 4
     layer.visible = shown
-    yield
 
 
 def is_anatomy(layer: Layer) -> bool:

@@ -9,6 +9,7 @@ from napari import Viewer
 from napari.layers import Layer
 
 from ..origin import is_map, is_result, origin_of
+from ..pacing import draw_next_turn
 from ..showing import add_layers, hide_clutter
 
 
@@ -65,8 +66,11 @@ class Stage:
         # A colour bar takes as long to add as its layer does.
         has_bar, overlay.colorbar.visible = overlay.colorbar.visible, False
         yield from self.add_map(layers)
-        overlay.colorbar.visible = has_bar
-        yield
+        if has_bar:
+            yield
+            draw_next_turn()
+            overlay.colorbar.visible = True
+        yield from [None] * 4
         if over in self.viewer.layers:
             self.viewer.layers.selection.active = over
 
