@@ -58,10 +58,12 @@ class Window:
         row(name, f"{seconds:.2f}", f"{1000 * pause:.0f}")
 
     def idle(self):
-        from qtpy.QtCore import QTimer
+        from qtpy.QtCore import Qt, QTimer
 
-        held = self.viewer.window._qt_window.findChild(QTimer, "fmriclust-hold")
-        return not held and (self.widget is None or not self.widget.jobs.busy)
+        if self.widget is not None and self.widget.jobs.busy:
+            return False
+        window, only = self.viewer.window._qt_window, Qt.FindChildOption.FindDirectChildrenOnly
+        return not window.findChild(QTimer, "fmriclust-hold", only)
 
     def open(self, *paths):
         return self.viewer.open(list(paths), plugin=PLUGIN)

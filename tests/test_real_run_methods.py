@@ -24,6 +24,7 @@ from napari_fmriclust.algorithms.graphs import (
 )
 from napari_fmriclust.algorithms.optima import central_optimum, relax
 from napari_fmriclust.algorithms.voxels import Voxels
+from napari_fmriclust.methods.features import voxels_of
 from napari_fmriclust.methods.significance import NoiseTest
 from napari_fmriclust.pipeline.request import Request
 from napari_fmriclust.signals.components import block_bootstrap, leading_directions, mixing
@@ -215,9 +216,40 @@ def test_resamples_are_balanced_and_keep_to_their_runs():
     assert repeats.sum(axis=0).std() < 1.5
 
 
-def test_a_faint_signal_gains_from_further_passes(monkeypatch):
+def test_a_faint_signal_gains_from_wider_smoothing(monkeypatch):
     sample = simulate(4, 60, noise=7, person=0)
     found = cluster(sample.bold, mask=sample.mask).labels
     monkeypatch.setattr("napari_fmriclust.methods.features._FAINT", 0)
     hasty = cluster(sample.bold, mask=sample.mask).labels
     assert ari(sample.networks, found) > ari(sample.networks, hasty) + 0.03
+
+
+def test_only_a_faint_signal_is_smoothed_further_and_never_against_the_settings():
+    def pooled(noise, **options):
+        sample = simulate(4, 60, noise=noise)
+        job = Request(bold=sample.bold, mask=sample.mask, options=options).clustering()
+        return voxels_of(prepare(job.inputs, job.settings), job.settings).pooled is not None
+
+    assert pooled(7)
+    assert not pooled(2.5) and not pooled(7, smoothing_fwhm=0)
+
+
+def test_consensus_of_a_faint_signal_is_nearly_as_good_as_its_method():
+    sample = simulate(4, 60, noise=7, person=0)
+    found = cluster(sample.bold, "consensus", mask=sample.mask, n_resamples=8).labels
+    assert ari(sample.networks, found) > 0.5
+
+
+def test_items_with_a_signal_of_their_own_are_less_outvoted_by_their_neighbours():
+    random, size = np.random.default_rng(0), 6000
+    labels = (np.arange(size) // 500 % 2).astype(np.int32)
+    ring = ((np.arange(size)[:, None] + [-3, -2, -1, 1, 2, 3]) % size).astype(np.int32)
+    noise = random.standard_normal((size, 16))
+
+    def moved(elsewhere):
+        """The scatter along the clusters' own two components is the same each time."""
+        rows = (np.eye(16)[labels] + noise * np.repeat([0.8, elsewhere], [2, 14])).astype("f4")
+        voxels = Voxels(rows, rows, ring, np.full(size, 6, np.int32))
+        return np.count_nonzero(settle(voxels, labels, FOR_NETWORKS) != labels)
+
+    assert moved(0.8) < 10 < 100 < moved(0.1)

@@ -8,6 +8,7 @@ import pytest
 from helpers import blocks, image, save
 
 from napari_fmriclust import InputError, cluster, load
+from napari_fmriclust.io.bids import find_companions
 from napari_fmriclust.io.lookup import read_lookup, write_freesurfer_lut, write_fsleyes_lut
 from napari_fmriclust.io.tables import read_table
 
@@ -209,3 +210,17 @@ def test_unfetched_data_of_a_header_pair(tmp_path):
 def test_fsl_atlas_that_states_no_type_counts_from_0(atlas, tmp_path):
     (tmp_path / "a.xml").write_text(FSL.format("", 0, 1, 2).replace("<type></type>", ""), "latin-1")
     assert load(atlas, tmp_path / "a.xml").names == NAMES
+
+
+def test_colours_without_names_are_not_taken_for_names(tmp_path):
+    (table := tmp_path / "lut.txt").write_text("0  0 0 0 0\n1  255 0 0 0\n2  0 128 255 0\n")
+    lookup = read_lookup(table, [1, 2])
+    assert not lookup.names and lookup.colors == {1: "#ff0000", 2: "#0080ff"}
+
+
+@pytest.mark.parametrize("prefix", ["", "s", "s6", "w", "sw"])
+def test_fmripreps_run_under_spms_prefix_has_its_confounds_or_misses_them(tmp_path, prefix):
+    (table := tmp_path / "sub-1_task-a_desc-confounds_timeseries.tsv").touch()
+    found = find_companions(tmp_path / f"{prefix}sub-1_task-a_space-T1w_desc-preproc_bold.nii")
+    assert found.confounds == (None if "w" in prefix else table)
+    assert found.lacks_confounds == ("w" in prefix)

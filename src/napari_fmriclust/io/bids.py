@@ -13,6 +13,7 @@ _VOLUME_ENDING = r"\.(nii|hdr|img|mgh|mgz|head|brik|mnc|par|rec)"
 _ENDING = re.compile(
     rf"(?:(?P<surface>{_SURFACE_ENDING})|{_VOLUME_ENDING})(\.(gz|bz2|zst))?$", re.I
 )
+_SMOOTHED = re.compile(r"^s\d*_?(?=sub-)")  # by SPM
 _DENOISED = re.compile(r"denois|nonaggr|clean|resid|regress|interpolated", re.I)
 _NOT_OF_THE_SCAN = {"desc", "echo", "part", "hemi"}
 _OF_THE_SPACE = {"space", "cohort", "res", "den"}
@@ -103,9 +104,12 @@ class Companions:
 
 def find_companions(run: Path | None) -> Companions:
     """The confounds and masks of a run with a BIDS-derivative name."""
-    own = entities(run.name) if run else {}
-    if run is None or "sub" not in own:
+    if run is None:
         return Companions()
+    own = entities(_SMOOTHED.sub("", run.name))
+    if "sub" not in own:
+        # After SPM's other steps the masks or confounds may fit no more, but they are missed.
+        return Companions(derivative=own.get("desc") == "preproc" and "sub-" in run.name)
     # fMRIPrep's surface runs have no desc, and its masks are volumes.
     on_surface = has_surface_ending(run.name)
     if "desc" not in own and not on_surface:

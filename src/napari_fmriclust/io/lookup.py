@@ -28,6 +28,7 @@ _RGB = rf"(?P<bytes>{_WHOLE} {_WHOLE} {_WHOLE})"
 # Tables with no header, each by what all of its lines look like.
 _LAYOUTS = (
     rf'(?P<index>\d+) {_RGB} \S+ [01] [01] "(?P<name>.*)"',  # ITK-SNAP
+    rf"(?P<index>\d+)(?P<name>) {_RGB}(?: {_WHOLE})?",  # colours alone
     rf"(?P<index>\d+) (?P<name>.*?\S) {_RGB}(?: {_WHOLE})?(?: #.*)?",  # FreeSurfer, Schaefer
     rf"(?P<index>\d+) (?P<shares>{_SHARE} {_SHARE} {_SHARE}) (?P<name>.+)",  # FSLeyes
     r"(?P<index>\d+) (?P<name>\S+) \d+",  # MRIcron
