@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import pdist
 
-from napari_fmriclust.algorithms.noise_floor import noise_floor, prominence
+from napari_fmriclust.algorithms.noise_floor import denoised, noise_floor, prominence
 from napari_fmriclust.algorithms.rows import MixedRows, PackedRows
 
 
@@ -47,3 +48,16 @@ def test_prominence_counts_signal_in_units_of_noise():
     assert prominence(rows) < 1
     rows[:, :2] *= 2
     assert prominence(rows) == pytest.approx(6, abs=0.8)
+
+
+def test_denoised_means_keep_differences_of_signal_and_shrink_those_of_noise():
+    random = np.random.default_rng(0)
+    means = random.standard_normal((2000, 20), np.float32)
+    means[:, 0] *= 10
+    found = denoised(means, np.ones(2000))
+    lengths = np.sort(np.linalg.norm(found, axis=0))
+    assert lengths[-1] == pytest.approx(np.linalg.norm(means[:, 0]), rel=0.01)
+    assert lengths[-2] < 0.6 * np.sqrt(2000)
+    # Too few regions tell nothing of the noise.
+    few = denoised(means[:5], np.ones(5))
+    np.testing.assert_allclose(pdist(few), pdist(means[:5]), rtol=1e-3)

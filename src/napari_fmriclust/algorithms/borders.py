@@ -91,7 +91,7 @@ def settle(
         # Scatter beyond the noise is the item's own signal, which the full bonus would blur.
         # A resample needs even less of it, as the consensus of many evens out their specks.
         trust = model.noise_share ** (0.5 if voxels.repeats is None else 1)
-        bonuses = _bonuses(voxels, share * trust)
+        bonuses = _bonuses(voxels, share if only_borders else share * trust)
         for done in range(passes):
             progress("Settling borders", done / passes)
             _sweep(

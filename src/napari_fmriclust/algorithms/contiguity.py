@@ -9,6 +9,7 @@ from ..progress import Progress, silent
 from .borders import FOR_PARCELS, settle
 from .lattice import connected_pieces
 from .merging import merge_touching
+from .noise_floor import denoised
 from .sums import weighted_means
 from .voxels import Voxels
 
@@ -35,6 +36,7 @@ def make_contiguous(
         # Weak signals all lie near zero, and would merge into one giant however unlike they are.
         lengths = np.maximum(np.linalg.norm(means, axis=1), 1e-12)
         means *= np.maximum(_WEAKEST * np.quantile(lengths[pieces], 0.75) / lengths, 1)[:, None]
+    means = denoised(means, np.bincount(pieces))
     parcels = merge_touching(means, pieces, voxels.neighbours, n_parcels, min_size, progress)
     for label in range(int(parcels.max()) + 1, n_parcels):
         progress("Dividing parcels", label / n_parcels)
