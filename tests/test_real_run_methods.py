@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -22,9 +23,9 @@ from napari_fmriclust.algorithms.graphs import (
     SparseGraph,
     correlation_eigenvector,
 )
+from napari_fmriclust.algorithms.merging import which_touch
 from napari_fmriclust.algorithms.optima import central_optimum, relax
 from napari_fmriclust.algorithms.voxels import Voxels
-from napari_fmriclust.methods.features import voxels_of
 from napari_fmriclust.methods.significance import NoiseTest
 from napari_fmriclust.pipeline.request import Request
 from napari_fmriclust.signals.components import block_bootstrap, leading_directions, mixing
@@ -227,11 +228,11 @@ def test_a_faint_signal_gains_from_wider_smoothing(monkeypatch):
 def test_only_a_faint_signal_is_smoothed_further_and_never_against_the_settings():
     def pooled(noise, **options):
         sample = simulate(4, 60, noise=noise)
-        job = Request(bold=sample.bold, mask=sample.mask, options=options).clustering()
-        return voxels_of(prepare(job.inputs, job.settings), job.settings).pooled is not None
+        return "faint" in cluster(sample.bold, mask=sample.mask, **options).record.description
 
     assert pooled(7)
     assert not pooled(2.5) and not pooled(7, smoothing_fwhm=0)
+    assert not pooled(7, contiguous=True)
 
 
 def test_consensus_of_a_faint_signal_is_nearly_as_good_as_its_method():
@@ -253,3 +254,12 @@ def test_items_with_a_signal_of_their_own_are_less_outvoted_by_their_neighbours(
         return np.count_nonzero(settle(voxels, labels, FOR_NETWORKS) != labels)
 
     assert moved(0.8) < 10 < 100 < moved(0.1)
+
+
+def test_clusters_that_touch_are_those_of_brute_force():
+    random = np.random.default_rng(0)
+    labels = random.integers(-1, 12, 40)
+    line = np.column_stack([np.arange(-1, 39), np.append(np.arange(1, 40), -1)]).astype(np.int32)
+    pairs = {(a, b) for a, b in pairwise(labels) if a != b and min(a, b) >= 0}
+    found = set(zip(*which_touch(labels, line, 13).nonzero(), strict=True))
+    assert found == pairs | {pair[::-1] for pair in pairs}

@@ -6,16 +6,15 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import pdist
 
 from napari_fmriclust.algorithms.noise_floor import denoised, noise_floor, prominence
-from napari_fmriclust.algorithms.rows import MixedRows, PackedRows
+from napari_fmriclust.algorithms.rows import MixedRows, PackedRows, rescale
 
 
 def smooth(rows):
     return gaussian_filter1d(rows, 1.5, axis=0)
 
 
-@pytest.mark.parametrize("size", [50, 40_000])
-def test_packed_rows_keep_the_weak_beside_the_strong(size):
-    random = np.random.default_rng(0)
+def test_packed_rows_keep_the_weak_beside_the_strong():
+    random, size = np.random.default_rng(0), 9000
     rows = random.standard_normal((size, 10), np.float32)
     rows *= np.geomspace(1e-6, 1, size, dtype=np.float32)[:, None]
     rows[:20] = 0
@@ -25,7 +24,9 @@ def test_packed_rows_keep_the_weak_beside_the_strong(size):
     assert (errors <= 1e-3 * np.linalg.norm(exact, axis=1)).all()
     some = random.choice(size, 9)
     np.testing.assert_array_equal(packed[some], packed[:][some])
-    assert (packed.levels.nbytes < rows.nbytes) == (size > 30_000)
+    assert 2 * packed.levels.nbytes == rows.nbytes
+    np.testing.assert_allclose(rescale(packed, each=True), rescale(exact, each=True), rtol=1e-3)
+    np.testing.assert_allclose(packed[:], exact, atol=1e-3)
 
 
 @pytest.mark.parametrize("unit", [False, True])

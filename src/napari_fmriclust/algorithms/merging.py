@@ -66,6 +66,18 @@ def contract(adjacency: sparse.csr_array, labels: np.ndarray) -> sparse.csr_arra
     return sparse.csr_array(members @ adjacency @ members.T)
 
 
+def which_touch(labels: np.ndarray, neighbours: np.ndarray, count: int) -> np.ndarray:
+    """Flags for each pair of `count` clusters. Items at -1 are in none."""
+    starts, others = _links_among(*_links(neighbours), (labels + 1).astype(np.int32), count + 1)
+    flags = np.zeros((count + 1, count + 1), bool)
+    flags[np.repeat(np.arange(count + 1), np.diff(starts)), others] = True
+    return flags[1:, 1:]
+
+
+def _links(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.arange(len(neighbours) + 1) * neighbours.shape[1], neighbours.ravel()
+
+
 def merge_touching(
     means: np.ndarray,
     labels: np.ndarray,
@@ -80,7 +92,7 @@ def merge_touching(
     and ever fewer as the goal nears.
     """
     sizes, start = np.bincount(labels).astype(np.float32), len(means)
-    links = np.arange(len(labels) + 1) * neighbours.shape[1], neighbours.ravel()
+    links = _links(neighbours)
     if start < len(labels) or (labels != np.arange(start)).any():
         links = _links_among(*links, labels.astype(np.int32), start)
     merged = np.arange(start, dtype=np.int32)

@@ -12,8 +12,6 @@ from ..parallel import in_parallel
 from ..progress import Progress, silent
 
 _CHANNELS, _BLOCK, _LEVELS = 4, 4096, 32_000
-# Whole levels magnify rounding errors, which is not worth a few MB.
-_FEWEST_PACKED = 30_000
 
 
 class Rows(Protocol):
@@ -41,7 +39,7 @@ class PackedRows:
         """`smooth(rows)`, a few columns at a time."""
         # No weighted mean of rows is longer than the mean of their lengths.
         steps = np.maximum(smooth(lengths_of(rows)[:, None]), 1e-30) / _LEVELS
-        levels = np.empty(rows.shape, np.int16 if len(rows) > _FEWEST_PACKED else np.float32)
+        levels = np.empty(rows.shape, np.int16)
 
         def pack(start: int, _progress: Progress) -> None:
             some = smooth(rows[:, start : start + _CHANNELS])
@@ -84,7 +82,9 @@ def lengths_of(rows: Rows) -> np.ndarray:
     return np.maximum(np.sqrt(squares), 1e-12)
 
 
-def rescale(rows: np.ndarray, each: bool) -> None:
-    """Bring each row, or else the longest, to unit length, in place."""
+def rescale(rows: np.ndarray | PackedRows, each: bool) -> np.ndarray:
+    """Bring each row, or else the longest, to unit length, in place. Gives their old lengths."""
     lengths = lengths_of(rows)
-    rows /= lengths[:, None] if each else lengths.max()
+    scaled = rows.steps[:, None] if isinstance(rows, PackedRows) else rows
+    scaled /= lengths[:, None] if each else lengths.max()
+    return lengths

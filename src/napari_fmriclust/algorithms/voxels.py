@@ -29,7 +29,7 @@ class Voxels:
 
     @property
     def smooth(self) -> np.ndarray:
-        """All the smoothed rows as an array, which is made anew each time."""
+        """All the smoothed rows as one array."""
         return self.smoothed[:]
 
     @property

@@ -14,7 +14,7 @@ from ..settings import Settings
 from ..signals.components import count_distinct
 from ..signals.series import Series
 from .base import Clustering, Method
-from .features import WEIGHTING, on_large_islands
+from .features import POOLING, WEIGHTING, on_large_islands, smoothed_further
 
 
 @one_blas_thread()
@@ -45,6 +45,8 @@ def apply_method(
     notes = list(found.notes)
     if asked and labels.max() + 1 < asked:
         notes.append(f"The method used only {labels.max() + 1} of the {asked} clusters.")
+    if smoothed_further(part, settings):
+        found = replace(found, description=f"{found.description} {POOLING}")
     if series.targets is None:
         found = replace(found, description=f"{WEIGHTING} {found.description}")
     return replace(found, labels=labels, splits=splits, agreement=agreement, notes=notes)

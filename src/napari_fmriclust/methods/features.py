@@ -10,7 +10,7 @@ import numpy as np
 
 from ..algorithms.lattice import connected_pieces
 from ..algorithms.noise_floor import prominence
-from ..algorithms.rows import MixedRows, PackedRows, lengths_of
+from ..algorithms.rows import MixedRows, PackedRows, Rows, rescale
 from ..algorithms.voxels import Voxels
 from ..errors import InputError
 from ..heap import return_freed_memory
@@ -23,16 +23,21 @@ from ..signals.smoothing import smoothing_for
 # Below this prominence, smoothed noise would shape the clusters. Networks are then sought after
 # further smoothing by so many items, unless the region is too small for that.
 _FAINT, _POOLING, _FEWEST_TO_POOL = 3.0, 2.0, 1000
+_FEWEST_PACKED = 30_000
 
 WEIGHTING = (
     "For those components, each frequency was weighted by the inverse of its power above the "
     "white noise and, in low-passed runs, each component by how widely it was shared in space."
 )
+POOLING = (
+    "As the signal was faint, the clusters' means were fitted after further smoothing, by "
+    f"{_POOLING:g} times the spacing of the data."
+)
 
 
 @dataclass(frozen=True)
 class _Features:
-    key: tuple[int, float, bool]  # the settings that made them
+    key: tuple[int, float, bool, bool]  # the settings that made them
     voxels: Voxels
     courses: np.ndarray | None  # none for connectivity profiles, which are not linear in frames
 
@@ -55,6 +60,13 @@ def component_count(series: Series, settings: Settings) -> int:
 def voxels_of(series: Series, settings: Settings, progress: Progress = silent) -> Voxels:
     """The series' weighted components, or those of its connectivity profiles."""
     return _features(series, settings, progress).voxels
+
+
+def smoothed_further(series: Series, settings: Settings) -> bool:
+    """Whether the search for networks that just ran took the signal for faint."""
+    features = _LATEST[series].features if series in _LATEST else None
+    networks = settings.n_clusters != "auto" and not settings.contiguous
+    return networks and features is not None and features.voxels.pooled is not None
 
 
 def resampled(
@@ -87,7 +99,8 @@ def unweighted(
 
 def _features(series: Series, settings: Settings, progress: Progress) -> _Features:
     count = component_count(series, settings)
-    key = count, smoothing_for(series.geometry, settings), settings.standardize
+    fwhm = smoothing_for(series.geometry, settings)
+    key = count, fwhm, settings.standardize, _packs(series, settings)
     latest = _LATEST.setdefault(series, _Latest())
     with latest.lock:
         if latest.features is None or latest.features.key != key:
@@ -107,19 +120,26 @@ def _smoothed(series: Series, sharp: np.ndarray, settings: Settings, progress: P
         sharp *= (amplitudes / amplitudes.max()).astype(np.float32)[:, None]
     domain, fwhm = series.domain, smoothing_for(series.geometry, settings)
 
-    def smoothed_by(width: float) -> tuple[PackedRows, np.ndarray | None]:
-        packed = PackedRows.smoothing(sharp, lambda rows: domain.smooth(rows, width), progress)
+    def smoothed_by(width: float) -> tuple[Rows, np.ndarray]:
+        rows = (
+            PackedRows.smoothing(sharp, lambda some: domain.smooth(some, width), progress)
+            if _packs(series, settings)
+            else domain.smooth(sharp, width, progress)
+        )
         return_freed_memory()
-        lengths = lengths_of(packed)
-        gains = lengths if settings.standardize else None
-        steps = packed.steps / (lengths.max() if gains is None else gains)
-        return replace(packed, steps=steps), gains
+        return rows, rescale(rows, settings.standardize)
 
-    smoothed, gains = smoothed_by(fwhm)
+    smoothed, lengths = smoothed_by(fwhm)
+    gains = lengths if settings.standardize else None
     pooled = None
     if fwhm and len(sharp) > _FEWEST_TO_POOL and prominence(sharp) < _FAINT:
         pooled = smoothed_by(float(np.hypot(fwhm, _POOLING * domain.spacing)))[0]
     return Voxels(sharp, smoothed, domain.neighbours, domain.valence, gains, pooled=pooled)
+
+
+def _packs(series: Series, settings: Settings) -> bool:
+    """Packing magnifies rounding errors, which is not worth a few MB. Parcels would unpack all."""
+    return series.n_voxels > _FEWEST_PACKED and not settings.contiguous
 
 
 def on_large_islands(neighbours: np.ndarray, min_island: int, n_parcels: int) -> np.ndarray:

@@ -47,15 +47,11 @@ class ClusterSums:
 
     def tree(self, contiguous: bool) -> list[Split]:
         """Splits that end in this map: Ward's merges of its clusters, backwards."""
-        from ..algorithms.lattice import adjacency_of
-        from ..algorithms.merging import contract, merge_order
+        from ..algorithms.merging import merge_order, which_touch
 
         touching = None
         if contiguous:
-            touching = np.zeros((len(self.sizes),) * 2, bool)
-            touching[
-                contract(adjacency_of(self.series.domain.neighbours), self.labels).nonzero()
-            ] = True
+            touching = which_touch(self.labels, self.series.domain.neighbours, len(self.sizes))
         means = self.sums / np.maximum(self.sizes, 1)[:, None]
         return merge_order(means, self.sizes, touching)[::-1]
 
