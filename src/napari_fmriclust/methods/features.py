@@ -84,7 +84,7 @@ def resampled(
         whole,
         sharp=whole.sharp @ mix,
         smoothed=MixedRows(whole.smoothed, mix, settings.standardize),
-        pooled=whole.pooled and MixedRows(whole.pooled, mix, settings.standardize),
+        pooled=None if whole.pooled is None else MixedRows(whole.pooled, mix, settings.standardize),
         repeats=(mix**2).sum(axis=0),
     )
 
