@@ -35,7 +35,7 @@ class Schedule(NamedTuple):
 # a pass, and their means are rougher at first.
 FOR_NETWORKS = Schedule(((0.25, 1), (1, 2)))
 FOR_FAINT_NETWORKS = Schedule(((0.25, 1), (1, 2), (0.5, 4), (1, 4)))
-FOR_PARCELS = Schedule(((0.5, 1),) * 4 + ((1, 1),) * 2, only_borders=True)
+FOR_PARCELS = Schedule(((0.75, 1),) * 4 + ((1.3, 1),) * 2, only_borders=True)
 
 
 def nearest_mean(rows: Rows, means: np.ndarray, gains: np.ndarray | None = None) -> np.ndarray:

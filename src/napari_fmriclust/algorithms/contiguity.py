@@ -14,6 +14,8 @@ from .sums import weighted_means
 from .voxels import Voxels
 
 _STRAY_BELOW = 10
+# So many components tell which single voxels are alike. Parcels need all.
+_LEADING = 64
 # Of the upper quartile of the strengths of the regions' signals.
 _WEAKEST = 0.85
 
@@ -21,7 +23,8 @@ _WEAKEST = 0.85
 def supervoxels(voxels: Voxels, count: int, progress: Progress = silent) -> np.ndarray:
     """About `count` small connected regions of alike voxels."""
     alone = np.arange(len(voxels), dtype=np.int32)
-    regions = merge_touching(voxels.smooth, alone, voxels.neighbours, count, progress=progress)
+    rows = np.ascontiguousarray(voxels.smooth[:, :_LEADING])
+    regions = merge_touching(rows, alone, voxels.neighbours, count, progress=progress)
     return settle(voxels, regions, FOR_PARCELS, progress)
 
 
