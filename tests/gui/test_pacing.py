@@ -3,9 +3,11 @@
 import napari
 import numpy as np
 from helpers import blocks, save
+from napari.layers import Image
 from qtpy.QtCore import QEvent, QObject
 
 from napari_fmriclust.viewer.pacing import draw_next_turn
+from napari_fmriclust.viewer.showing import add_layers
 
 
 def test_a_screenshot_straight_after_opening_shows_the_run(viewer, drop):
@@ -41,3 +43,12 @@ def test_closing_the_window_straight_after_opening_ends_what_was_to_follow(qtbot
     with qtbot.captureExceptions() as raised:
         qtbot.wait(500)
     assert not raised
+
+
+def test_a_result_goes_on_top_of_layers_that_arrive_while_it_is_added(viewer):
+    result = Image(np.ones((2, 2, 2)))
+    steps = add_layers(viewer, [result])
+    next(steps)
+    viewer.add_image(np.zeros((2, 2, 2)))
+    list(steps)
+    assert viewer.layers[-1] is result

@@ -29,7 +29,7 @@ def add_layers(
     for layer in layers:
         if layer is not layers[0]:
             yield
-        yield from _insert(viewer, layer, len(viewer.layers))
+        yield from _insert(viewer, layer, on_top=True)
 
 
 def add_template(viewer: Viewer, layer: Layer) -> Iterator[None]:
@@ -43,7 +43,7 @@ def add_template(viewer: Viewer, layer: Layer) -> Iterator[None]:
         [template] = image_layers(mni_template(), TEMPLATE)
         yield
         active = viewer.layers.selection.active
-        yield from _insert(viewer, template, 0)
+        yield from _insert(viewer, template, on_top=False)
         yield
         if active in viewer.layers:
             viewer.layers.selection.active = active
@@ -100,17 +100,22 @@ def go_to(viewer: Viewer, placement: Placement, item: int) -> None:
     viewer.dims.set_point(axes, placement.viewed_position(item).tolist())
 
 
-def _insert(viewer: Viewer, layer: Layer, index: int) -> Iterator[None]:
+def _insert(viewer: Viewer, layer: Layer, *, on_top: bool) -> Iterator[None]:
     """Adding a layer takes a while, and so does drawing the first of its kind."""
+
+    def add() -> None:
+        # Other layers may arrive between the turns, so the place is found only now.
+        viewer.layers.insert(len(viewer.layers) if on_top else 0, layer)
+
     if isinstance(layer, Labels) and any(map(is_result, viewer.layers)):
-        viewer.layers.insert(index, layer)
+        add()
         return
     with layer.events.visible.blocker():
         shown, layer.visible = layer.visible, False
     viewer.layers.selection.clear()  # leaving a Labels layer redraws the canvas
     yield
     draw_next_turn()
-    viewer.layers.insert(index, layer)
+    add()
     yield from [None] * 4
     layer.visible = shown
 
