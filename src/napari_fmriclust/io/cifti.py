@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,9 @@ from ..errors import InputError
 from ..geometry.greyordinates import Cortex, Greyordinates, Nucleus, Side
 from ..geometry.grid import Grid
 from ..geometry.space import Space
-from ..progress import Progress, silent
 from .cortices import HemisphereFiles, in_space_of_meshes
-from .files import reading
-from .image import BrainImage, MatrixImage
+from .files import reading, reading_data
+from .image import BrainImage, FileImage, MatrixImage
 from .label_tables import WRITTEN_BY_US, LabelTable, from_stored, labelled, to_stored
 from .meshes import MeshPaths, given_meshes
 from .surface_spaces import surface_space
@@ -34,37 +33,16 @@ _BLOCK_BYTES = 64_000_000
 
 
 @dataclass(eq=False, kw_only=True)
-class CiftiFile(BrainImage):
+class CiftiFile(FileImage):
     """Each greyordinate's series lies in one piece, so frames are gathered a block at a time."""
 
     geometry: Greyordinates
-    proxy: ArrayProxy  # frames x columns
-
-    def __post_init__(self) -> None:
-        self._opened_as = self._stamp()
-
-    def _stamp(self) -> tuple[int, int]:
-        with reading(self.paths[0], "CIFTI-2"):
-            status = self.paths[0].stat()
-        return status.st_size, status.st_mtime_ns
-
-    def identity(self, progress: Progress = silent) -> Hashable:
-        if self._stamp() != self._opened_as:
-            raise InputError(f"{self.name} has changed on disk; open it again.")
-        return self.paths[0].resolve(), self._opened_as
 
     def _stored(self) -> np.ndarray:
         """Columns x frames, mapped from the file."""
-        self.identity()
-        try:
+        self._check()
+        with reading_data(self.name):
             return np.asarray(self.proxy.get_unscaled()).T
-        except (OSError, EOFError, ValueError) as error:
-            raise InputError(f"{self.name} is truncated or damaged.") from error
-
-    def _scaled(self, values: np.ndarray) -> np.ndarray:
-        if self.proxy.slope == 1 and self.proxy.inter == 0:
-            return values.astype(values.dtype.newbyteorder("="), copy=False)
-        return values.astype(np.float64) * self.proxy.slope + self.proxy.inter
 
     def frame(self, index: int = 0) -> np.ndarray:
         return self._scaled(self.geometry.from_array(self._stored()[:, index]))
@@ -81,17 +59,7 @@ class CiftiFile(BrainImage):
             yield from map(self._scaled, block)
 
 
-def is_cifti(path: Path) -> bool:
-    return bool(nib.Cifti2Image.path_maybe_image(path)[0])
-
-
-def open_cifti(source: Path | nib.Cifti2Image, meshes: MeshPaths | None = None) -> BrainImage:
-    if isinstance(source, Path):
-        path: Path | None = source.absolute()
-        header, data = _load(source.absolute())
-    else:
-        filename, header, data = source.get_filename(), source.header, source.dataobj
-        path = Path(filename).absolute() if filename else None
+def open_cifti(header: Any, data: Any, path: Path | None, meshes: MeshPaths | None) -> BrainImage:
     name = path.name if path else "The image"
     rows, *others = (header.get_axis(index) for index in range(len(data.shape)))
     dense = isinstance(rows, cifti2.SeriesAxis | cifti2.ScalarAxis | cifti2.LabelAxis)
@@ -105,7 +73,7 @@ def open_cifti(source: Path | nib.Cifti2Image, meshes: MeshPaths | None = None) 
     geometry = _geometry(others[0], name, path, meshes)
     facts: dict[str, Any] = {"name": name, "geometry": geometry, "paths": [path] if path else []}
     image: BrainImage
-    if isinstance(source, Path):
+    if isinstance(data, ArrayProxy) and data.file_like == str(path):
         image = CiftiFile(n_frames=len(rows), proxy=data, **facts)
     else:
         matrix = np.asarray(data)[:, geometry.columns]
@@ -126,8 +94,8 @@ def open_cifti(source: Path | nib.Cifti2Image, meshes: MeshPaths | None = None) 
     return image
 
 
-def _load(path: Path) -> tuple[Any, Any]:
-    """nibabel's own loader refuses the many public files whose pixdim is 0."""
+def read_cifti(path: Path) -> tuple[Any, ArrayProxy]:
+    """Its header and data. nibabel's loader refuses the many public files whose pixdim is 0."""
     with reading(path, "CIFTI-2"), ImageOpener(str(path)) as file:
         nifti: Any = nib.Nifti2Header.from_fileobj(file, check=False)
         [extension] = (each for each in nifti.extensions if each.get_code() == _EXTENSION)

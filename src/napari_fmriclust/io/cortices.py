@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -31,14 +32,9 @@ _WALL_FILES = ("*atlasroi*.gii", "*desc-nomedialwall*.gii", "*desc-cortex_dparc*
 
 
 @dataclass(frozen=True, eq=False)
-class HemisphereFiles:
+class HemisphereFiles(MeshSearch):
     """The `Anatomy` of one hemisphere of an image."""
 
-    side: Side
-    n_vertices: int
-    name: str  # the image's
-    space: Space
-    path: Path | None = None
     given: Mesh | None = None
     # In place of a search beside the image: the mesh that a map was saved with, if it is there.
     saved: Callable[[], Mesh | None] | None = None
@@ -53,27 +49,15 @@ class HemisphereFiles:
     @property
     def mesh(self) -> Mesh:
         if self._found is None:
-            raise InputError(self._what_to_get)
+            raise InputError(self.why_none)
         return self._found
-
-    @cached_property
-    def _what_to_get(self) -> str:
-        fits, strangers = self.n_vertices.__eq__, self._search.strangers()[:1]
-        why = [
-            f"{at.name} may be another person's, so " for at in strangers if fitting_mesh(at, fits)
-        ]
-        return (
-            f"No mesh of {self.n_vertices:,} vertices was found for {self.name}; "
-            f"{''.join(why)}give {what_to_get(self.space, self.n_vertices)}, "
-            "with --surface LEFT RIGHT (in Python, surface=; in napari, Meshes)."
-        )
 
     @cached_property
     def mni_mesh(self) -> Mesh:
         own = self._found
         if own and own.in_mni:
             return own
-        template = self._search.of_template(self.n_vertices)
+        template = self.of_template()
         if template and template.in_mni and (own is None or own.has_order_of(template)):
             return template
         cause = (
@@ -102,15 +86,10 @@ class HemisphereFiles:
                 return cortex == 0
         return self._thin_patch() if self._is_fsaverage5 else None
 
-    @property
-    def _search(self) -> MeshSearch:
-        return MeshSearch(self.side, self.space, self.path)
-
     @cached_property
     def _found(self) -> Mesh | None:
-        search, count = self._search, self.n_vertices
         chosen = self.given or (self.saved() if self.saved else None)
-        return chosen or search.beside(count.__eq__) or search.of_template(count)
+        return chosen or self.beside(self.n_vertices.__eq__) or self.of_template()
 
     @property
     def _is_fsaverage5(self) -> bool:
@@ -123,7 +102,7 @@ class HemisphereFiles:
         source = self._found and self._found.path
         folders = [source.parent] if source else []
         if self.space.named or self._found is None or self._found.standard:
-            folders += self._search.template_folders(self.n_vertices)
+            folders += self.template_folders()
         for folder in folders:
             for path in (path for pattern in _WALL_FILES for path in sorted(folder.glob(pattern))):
                 with suppress(InputError), reading(path, "GIFTI"):
@@ -136,9 +115,7 @@ class HemisphereFiles:
     def _thin_patch(self) -> np.ndarray:
         from scipy.sparse.csgraph import connected_components
 
-        thickness = (
-            nib.GiftiImage.from_filename(fsaverage5_path("thick", self.side)).darrays[0].data
-        )
+        thickness = nib.GiftiImage.from_filename(fsaverage5_path("thick", self.side)).agg_data()
         edges = self.mesh.edges
 
         def largest_piece(flags: np.ndarray) -> np.ndarray:
@@ -168,7 +145,7 @@ def with_meshes_of(
         if its_own:
             takes = not mesh.standard
         else:
-            owner, path = mesh.owner, _files(cortex.anatomy).path or Path(name)
+            owner, path = mesh.owner, _files(cortex).path or Path(name)
             stranger = owner and not is_named_after(owner, name) and is_of_another(path, owner)
             other_space = len(families) > 1 and geometry.space.named and lender.space.named
             presumed = mesh.standard and len(families) > 1
@@ -180,20 +157,15 @@ def with_meshes_of(
 
 
 def with_mesh(cortex: Cortex, mesh: Mesh) -> Cortex:
-    return replace(cortex, anatomy=replace(_files(cortex.anatomy), given=mesh))
+    return _with_files(cortex, given=mesh)
 
 
 def with_saved_meshes(
     geometry: Greyordinates, space: Space, saved: Mapping[Side, Callable[[], Mesh | None]]
 ) -> Greyordinates:
     """A map's geometry in the space and on the meshes that it was saved with."""
-    cortices = tuple(
-        replace(
-            each, anatomy=replace(_files(each.anatomy), space=space, saved=saved.get(each.side))
-        )
-        for each in geometry.cortices
-    )
-    return replace(geometry, cortices=cortices, space=space)
+    cortices = (_with_files(at, space=space, saved=saved.get(at.side)) for at in geometry.cortices)
+    return replace(geometry, cortices=tuple(cortices), space=space)
 
 
 def in_space_of_meshes(geometry: Greyordinates) -> Greyordinates:
@@ -208,13 +180,14 @@ def in_space_of_meshes(geometry: Greyordinates) -> Greyordinates:
     if name == space.name:
         return geometry
     space = replace(space, name=name)
-    cortices = tuple(
-        replace(each, anatomy=replace(_files(each.anatomy), space=space, given=each.known_mesh))
-        for each in geometry.cortices
-    )
-    return replace(geometry, cortices=cortices, space=space)
+    cortices = (_with_files(at, space=space, given=at.known_mesh) for at in geometry.cortices)
+    return replace(geometry, cortices=tuple(cortices), space=space)
 
 
-def _files(anatomy: object) -> HemisphereFiles:
-    assert isinstance(anatomy, HemisphereFiles)
-    return anatomy
+def _files(cortex: Cortex) -> HemisphereFiles:
+    assert isinstance(cortex.anatomy, HemisphereFiles)
+    return cortex.anatomy
+
+
+def _with_files(cortex: Cortex, **changes: Any) -> Cortex:
+    return replace(cortex, anatomy=replace(_files(cortex), **changes))

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from isal import isal_zlib
 
 from ..errors import InputError
 
@@ -41,17 +44,26 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except ModuleNotFoundError as error:
         raise InputError(f"Reading {path.name} needs the package {error.name}.") from error
+    except PermissionError as error:
+        raise InputError(f"{path.name} cannot be read: {error.strerror}.") from error
     except Exception as error:  # each of nibabel's formats raises errors of its own
-        raise InputError(_cause(path, kind, error)) from error
+        if error.args == ("IJK_TO_DICOM_REAL",):
+            raise InputError(
+                f"{path.name} is an old AFNI header with no IJK_TO_DICOM_REAL to place its voxels; "
+                "convert it with 3dAFNItoNIFTI."
+            ) from error
+        reason = " ".join(str(error).split()).rstrip(".")
+        raise InputError(
+            f"{path.name} is damaged, is not {kind}, or has the wrong file ending ({reason})."
+        ) from error
 
 
-def _cause(path: Path, kind: str, error: Exception) -> str:
-    if isinstance(error, PermissionError):
-        return f"{path.name} cannot be read: {error.strerror}."
-    if error.args == ("IJK_TO_DICOM_REAL",):
-        return (
-            f"{path.name} is an old AFNI header with no IJK_TO_DICOM_REAL to place its voxels; "
-            "convert it with 3dAFNItoNIFTI."
-        )
-    reason = " ".join(str(error).split()).rstrip(".")
-    return f"{path.name} is damaged, is not {kind}, or has the wrong file ending ({reason})."
+@contextmanager
+def reading_data(name: str) -> Iterator[None]:
+    """Likewise for the data of a file whose header was sound."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from error
+    except (EOFError, OSError, ValueError, zlib.error, isal_zlib.error) as error:  # type: ignore[misc]
+        raise InputError(f"{name} is truncated or damaged.") from error

@@ -9,10 +9,13 @@ from pathlib import Path
 
 import numpy as np
 from isal import isal_zlib
+from nibabel.arrayproxy import ArrayProxy
 
 from ..errors import InputError
 from ..geometry.base import Geometry
+from ..memory import require_memory
 from ..progress import Progress, silent
+from .files import reading_data, require_file
 
 _PROBES = 10_000
 _WHOLE_RUN = "all-"
@@ -112,3 +115,38 @@ class MatrixImage(BrainImage):
     def identity(self, progress: Progress = silent) -> Hashable:
         rows = (np.ascontiguousarray(frame).view(np.uint8) for frame in self.matrix)
         return str(self.matrix.dtype), tuple(map(isal_zlib.crc32, rows))
+
+
+@dataclass(eq=False, kw_only=True)
+class FileImage(BrainImage):
+    """Backed by a file, of which only the header has been read."""
+
+    proxy: ArrayProxy
+
+    def __post_init__(self) -> None:
+        self._file = Path(self.proxy.file_like)  # which may be another than the header's
+        self._frame_bytes = self.geometry.size * self.proxy.dtype.itemsize
+        require_file(self._file)
+        self._opened_as = self._stamp()
+
+    def _stamp(self) -> tuple[int, int]:
+        with reading_data(self._file.name):
+            status = self._file.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _check(self) -> None:
+        """The header was read earlier, and must still be the file's."""
+        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
+        if self._stamp() != self._opened_as:
+            raise InputError(f"{self._file.name} has changed on disk; open it again.")
+
+    def identity(self, progress: Progress = silent) -> Hashable:
+        self._check()
+        return self._file.resolve(), self._opened_as, self.proxy.slope, self.proxy.inter
+
+    def _scaled(self, values: np.ndarray, index: int = 0) -> np.ndarray:
+        per_frame = getattr(self.proxy, "scaling", None)  # AFNI's
+        slope = float(self.proxy.slope if per_frame is None else per_frame[index])
+        if slope == 1 and self.proxy.inter == 0:
+            return values.astype(values.dtype.newbyteorder("="), copy=False)
+        return values.astype(np.float64) * slope + float(self.proxy.inter)

@@ -68,13 +68,11 @@ def labelled(image: MatrixImage, table: LabelTable) -> MatrixImage:
 
 def to_stored(table: LabelTable) -> dict[int, tuple[str, tuple[float, ...]]]:
     """Workbench takes labels of one name to be one label, so such names gain their number."""
-    uses = Counter(name for name, _ in table.values())
     stored: dict[int, tuple[str, tuple[float, ...]]] = {0: ("???", (0.0, 0.0, 0.0, 0.0))}
-    for label, (name, color) in table.items():
-        # XML cannot hold control characters.
-        text = re.sub(r"[\x00-\x1f]", " ", name)
+    for label, (name, color) in with_distinct_names(table).items():
         channels = [channel / 255 for channel in bytes.fromhex(color[1:])]
-        stored[label] = f"{text} ({label})" if uses[name] > 1 else text, (*channels, 1.0)
+        # XML cannot hold control characters.
+        stored[label] = re.sub(r"[\x00-\x1f]", " ", name), (*channels, 1.0)
     return stored
 
 

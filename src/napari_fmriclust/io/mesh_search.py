@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os.path import commonprefix
 from pathlib import Path
 
@@ -19,36 +20,45 @@ from .meshes import fsaverage5_mesh, midway, read_mesh
 from .surface_spaces import DENSITIES, FSAVERAGE5_VERTICES, stated_space
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MeshSearch:
-    """For the data of one hemisphere. Nothing is ever downloaded."""
+    """For one hemisphere of an image. Nothing is ever downloaded."""
 
     side: Side
+    n_vertices: int
+    name: str  # the image's
     space: Space
-    data: Path | None
+    path: Path | None = None
 
     def beside(self, fits: Callable[[int], bool]) -> Mesh | None:
         """One whose number of vertices `fits`, and which is no other person's."""
-        found = (self._in(self._of_this_person(folder), fits) for folder in self._folders_beside())
-        return next(filter(None, found), None)
+        paths = (path for folder in self._folders_beside() for path in self._of_this_person(folder))
+        return _first_fitting(paths, fits)
 
-    def strangers(self) -> list[Path]:
-        """The meshes beside the data that were passed over, as they may be another person's."""
-        return [
+    def of_template(self) -> Mesh | None:
+        if (self.space.family, self.n_vertices) == ("fsaverage", FSAVERAGE5_VERTICES):
+            return fsaverage5_mesh(self.side)
+        paths = (path for folder in self.template_folders() for path in self._candidates(folder))
+        mesh = _first_fitting(paths, self.n_vertices.__eq__)
+        return mesh and replace(mesh, in_mni=self.space.family in SURFACE_TEMPLATES, standard=True)
+
+    @cached_property
+    def why_none(self) -> str:
+        """The cause and the remedy, where none was found."""
+        strangers = [
             path
             for folder in self._folders_beside()
             for path in sorted(set(self._candidates(folder)) - set(self._of_this_person(folder)))
         ]
+        passed_over = strangers and fitting_mesh(strangers[0], self.n_vertices.__eq__)
+        why = f"{strangers[0].name} may be another person's, so " if passed_over else ""
+        return (
+            f"No mesh of {self.n_vertices:,} vertices was found for {self.name}; "
+            f"{why}give {what_to_get(self.space, self.n_vertices)}, "
+            "with --surface LEFT RIGHT (in Python, surface=; in napari, Meshes)."
+        )
 
-    def of_template(self, n_vertices: int) -> Mesh | None:
-        if (self.space.family, n_vertices) == ("fsaverage", FSAVERAGE5_VERTICES):
-            return fsaverage5_mesh(self.side)
-        for folder in self.template_folders(n_vertices):
-            if mesh := self._in(self._candidates(folder), n_vertices.__eq__):
-                return replace(mesh, in_mni=self.space.family in SURFACE_TEMPLATES, standard=True)
-        return None
-
-    def template_folders(self, n_vertices: int) -> Iterator[Path]:
+    def template_folders(self) -> Iterator[Path]:
         if (template := self.space.family) in (None, "native"):
             return
         stated = os.environ.get("TEMPLATEFLOW_HOME")
@@ -57,27 +67,25 @@ class MeshSearch:
             [stated] if stated else [user_cache_dir("templateflow"), "~/.cache/templateflow"]
         ):
             yield Path(os.path.expanduser(home), f"tpl-{template}")  # noqa: PTH111
-        subject = {
-            "fsaverage": DENSITIES[n_vertices].usual
-            if n_vertices in DENSITIES
-            else self.space.name,
-            "onavg": f"onavg-ico{round((n_vertices / 10) ** 0.5)}",
-        }.get(str(template))
-        yield from (folder / subject / "surf" for folder in self._subjects_folders() if subject)
-
-    def _subjects_folders(self) -> Iterator[Path]:
-        """FreeSurfer's, and those into which fMRIPrep copies the templates that it used."""
+        if template == "fsaverage":
+            subject, _ = DENSITIES.get(self.n_vertices, (str(self.space.name), None))
+        elif template == "onavg":
+            subject = f"onavg-ico{round((self.n_vertices / 10) ** 0.5)}"
+        else:
+            return
         for variable, inner in ("SUBJECTS_DIR", ""), ("FREESURFER_HOME", "subjects"):
             if folder := os.environ.get(variable):
-                yield Path(folder, inner)
-        for above in self.data.parents[2:4] if self.data else []:
-            yield from (above / "sourcedata" / "freesurfer", above.parent / "freesurfer")
+                yield Path(folder, inner, subject, "surf")
+        # fMRIPrep copies the templates that it used.
+        for above in self.path.parents[2:4] if self.path else []:
+            for subjects in above / "sourcedata" / "freesurfer", above.parent / "freesurfer":
+                yield subjects / subject / "surf"
 
     def _folders_beside(self) -> Iterator[Path]:
-        if self.data is None:
+        if self.path is None:
             return
-        yield self.data.parent
-        above = self.data.parents[1:3]
+        yield self.path.parent
+        above = self.path.parents[1:3]
         for folder in above:
             # fMRIPrep's and XCP-D's, the HCP's, and FreeSurfer's.
             yield from (folder / "anat", *sorted(folder.glob("fsaverage_LR*k")), folder / "surf")
@@ -86,7 +94,7 @@ class MeshSearch:
 
     def _candidates(self, folder: Path) -> list[Path]:
         """Those of this side that state no other template, the likeliest first."""
-        own = self.data.name if self.data else ""
+        own = self.path.name if self.path else ""
 
         def suits(name: str) -> bool:
             theirs = Space(stated_space(name)).family
@@ -109,8 +117,8 @@ class MeshSearch:
 
         One that is named after somebody serves data that names nobody only if it has no rival.
         """
-        assert self.data
-        data, owners = self.data, {path: owner_of(path.name) for path in self._candidates(folder)}
+        assert self.path
+        data, owners = self.path, {path: owner_of(path.name) for path in self._candidates(folder)}
         people = set(owners.values()) - {""}
         own = {owner for owner in people if is_named_after(owner, data.name)}
         if not own:
@@ -118,15 +126,16 @@ class MeshSearch:
             own = possible if len(people) == 1 else possible.intersection(data.parent.parts)
         return [path for wanted in (own, {""}) for path in owners if owners[path] in wanted]
 
-    def _in(self, paths: Iterable[Path], fits: Callable[[int], bool]) -> Mesh | None:
-        for path in paths:
-            if mesh := fitting_mesh(path, fits):
-                if "midthickness" in path.name:
-                    return mesh
-                partner = path.with_name(path.name.replace("pial", "white"))
-                white = fitting_mesh(partner, len(mesh.points).__eq__)
-                return midway(white, mesh) if white else mesh
-        return None
+
+def _first_fitting(paths: Iterable[Path], fits: Callable[[int], bool]) -> Mesh | None:
+    for path in paths:
+        if mesh := fitting_mesh(path, fits):
+            if "midthickness" in path.name:
+                return mesh
+            partner = path.with_name(path.name.replace("pial", "white"))
+            white = fitting_mesh(partner, len(mesh.points).__eq__)
+            return midway(white, mesh) if white else mesh
+    return None
 
 
 def fitting_mesh(path: Path, fits: Callable[[int], bool]) -> Mesh | None:
@@ -139,9 +148,8 @@ def fitting_mesh(path: Path, fits: Callable[[int], bool]) -> Mesh | None:
 
 def what_to_get(space: Space, n_vertices: int) -> str:
     """The files of a template's mesh, or else of the person's own."""
-    density = DENSITIES[n_vertices].name if n_vertices in DENSITIES else None
+    subject, density = DENSITIES.get(n_vertices, (None, None))
     if space.family == "fsaverage" and density:
-        subject = DENSITIES[n_vertices].usual
         files = f"FreeSurfer's {subject}/surf/lh.pial and rh.pial"
         flow = f"TemplateFlow's tpl-fsaverage_hemi-L_den-{density}_pial.surf.gii"
         return files if subject == "fsaverage3" else f"{flow} and its hemi-R partner, or {files}"

@@ -27,18 +27,14 @@ _MNI_MM = 5.0
 
 def read_mesh(path: Path) -> tuple[Mesh, Side | None]:
     """A GIFTI or FreeSurfer mesh in its scanner's coordinates, and the side that it states."""
-    mesh, side = _read(path)
-    in_mni = lies_in_mni(mesh) if (stated := states_mni(path)) is None else stated
-    return replace(mesh, owner=owner_of(path.name), in_mni=in_mni), side
-
-
-def _read(path: Path) -> tuple[Mesh, Side | None]:
     with reading(path, "a GIFTI or FreeSurfer mesh"):
         read = _read_gifti if ".gii" in path.name.lower() else _read_freesurfer
         points, faces, metadata = read(path)
         if not np.isfinite(points).all() or faces.min() < 0 or faces.max() >= len(points):
             raise InputError(f"The mesh {path.name} has vertices that are missing or not finite.")
-    mesh = Mesh(np.asarray(points, float), np.asarray(faces, np.int32), path.name, path.absolute())
+    points, faces = np.asarray(points, float), np.asarray(faces, np.int32)
+    in_mni = lies_in_mni(points) if (stated := states_mni(path)) is None else stated
+    mesh = Mesh(points, faces, path.name, path.absolute(), owner_of(path.name), in_mni)
     return mesh, side_of(path.name, metadata)
 
 
@@ -59,11 +55,8 @@ def _read_gifti(path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
     metadata = {**image.meta, **points.meta}
     # mris_convert keeps c_ras here. Workbench keeps it too once it is added, but states a space.
     centre = [float(metadata.get(f"VolGeomC_{axis}", 0)) for axis in "RAS"]
-    return (
-        points.data + (0 if points.coordsys.dataspace else np.array(centre)),
-        faces.data,
-        metadata,
-    )
+    shift = 0 if points.coordsys.dataspace else np.array(centre)
+    return points.data + shift, faces.data, metadata
 
 
 def mesh_image(mesh: Mesh, side: Side) -> nib.GiftiImage:
@@ -76,7 +69,8 @@ def mesh_image(mesh: Mesh, side: Side) -> nib.GiftiImage:
 
 
 def shipped_mesh(kind: str, side: Side) -> Mesh:
-    return _read(fsaverage5_path(kind, side))[0]
+    points, faces, _ = _read_gifti(fsaverage5_path(kind, side))
+    return Mesh(points.astype(float), faces)
 
 
 @cache
@@ -90,10 +84,10 @@ def midway(white: Mesh, pial: Mesh) -> Mesh:
     return replace(pial, points=(white.points + pial.points) / 2, name=name)
 
 
-def lies_in_mni(mesh: Mesh) -> bool:
+def lies_in_mni(points: np.ndarray) -> bool:
     """Whether a hemisphere ends, in all six directions, where the template's does."""
-    template = fsaverage5_mesh("L" if mesh.points[:, 0].mean() < 0 else "R")
-    ours, theirs = (np.percentile(each.points, [0, 100], axis=0) for each in (mesh, template))
+    template = fsaverage5_mesh("L" if points[:, 0].mean() < 0 else "R").points
+    ours, theirs = (np.percentile(each, [0, 100], axis=0) for each in (points, template))
     return bool(np.abs(ours - theirs).max() < _MNI_MM)
 
 

@@ -80,14 +80,20 @@ def as_image(values: np.ndarray, geometry: Geometry, table: LabelTable | None = 
 
 
 def image_files(
-    path: Path, values: np.ndarray, geometry: Geometry, table: LabelTable | None = None
+    path: Path,
+    values: np.ndarray,
+    geometry: Geometry,
+    table: LabelTable | None = None,
+    names: Sequence[str] = (),
 ) -> dict[Path, Writer]:
     """A writer for each of the `output_paths`. With a `table`, the values are labels."""
     targets = output_paths(path, geometry, labels=table is not None)
-    if isinstance(geometry, Greyordinates) and geometry.axis is None:
-        images = gifti_images(values, geometry, table)
-    else:
+    if not isinstance(geometry, Greyordinates):
         images = [as_image(values, geometry, table)]
+    elif geometry.axis is None:
+        images = gifti_images(values, geometry, table, names)
+    else:
+        images = [cifti_image(values, geometry, table, names)]
     return {target: image.to_filename for target, image in zip(targets, images, strict=True)}
 
 
@@ -102,16 +108,9 @@ def series_files(
 
     Row 0 holds zeros.
     """
-    targets = output_paths(path, geometry, labels=False)
-    if isinstance(geometry, Greyordinates):
+    if not isinstance(geometry, Grid):
         maps = np.array([column[rows] for column in columns])
-        images: Sequence[Any] = (
-            gifti_images(maps, geometry, None, names)
-            if geometry.axis is None
-            else [cifti_image(maps, geometry, None, names)]
-        )
-        return {target: image.to_filename for target, image in zip(targets, images, strict=True)}
-    assert isinstance(geometry, Grid)
+        return image_files(path, maps, geometry, names=names)
     header = geometry.image(np.broadcast_to(np.float32(0), (*geometry.shape, len(names)))).header
     header.set_slope_inter(1, 0)
 

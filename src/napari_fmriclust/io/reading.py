@@ -17,7 +17,7 @@ from nibabel.spatialimages import SpatialImage
 from ..errors import InputError
 from ..geometry.greyordinates import SIDE_NAMES, Greyordinates
 from . import surfaces
-from .cifti import is_cifti, open_cifti
+from .cifti import open_cifti, read_cifti
 from .cortices import in_space_of_meshes
 from .files import reading, user_path
 from .freesurfer import is_overlay
@@ -115,25 +115,24 @@ def _open(source: ImageLike, surface: MeshPaths | None) -> BrainImage | Hemisphe
         if surfaces.is_surface_file(path):
             return surfaces.read_hemisphere(path)
         with reading(path, "a brain image"):
-            if is_cifti(path):
-                return open_cifti(path, surface)
+            if nib.Cifti2Image.path_maybe_image(path)[0]:
+                return open_cifti(*read_cifti(path.absolute()), path.absolute(), surface)
             image = nib.load(path)
-    if isinstance(image, nib.Cifti2Image):
-        return open_cifti(image, surface)
     if isinstance(image, SurfaceImage):
         return surfaces.join(surfaces.hemispheres_of(image), surface)
-    filename = image.get_filename() if isinstance(image, FileBasedImage) else None
-    stored = Path(filename).absolute() if filename else None
+    if not isinstance(image, SpatialImage | nib.Cifti2Image | nib.GiftiImage):
+        raise InputError(f"Give a file name or a nibabel image, not {type(image).__name__}.")
+    stored = Path(filename).absolute() if (filename := image.get_filename()) else None
+    if isinstance(image, nib.Cifti2Image):
+        return open_cifti(image.header, image.dataobj, stored, surface)
     if isinstance(image, nib.GiftiImage):
         return surfaces.as_hemisphere(image, stored)
-    if isinstance(image, SpatialImage):
-        require_real(
-            stored.name if stored else "The image", np.dtype(getattr(image.dataobj, "dtype", float))
-        )
-        if is_overlay(image, stored.name if stored else ""):
-            with reading(stored, "surface data") if stored else nullcontext():
-                return surfaces.as_hemisphere(image, stored)
-    return as_volume(image)
+    name = stored.name if stored else "The image"
+    require_real(name, np.dtype(getattr(image.dataobj, "dtype", float)))
+    if is_overlay(image, name):
+        with reading(stored, "surface data") if stored else nullcontext():
+            return surfaces.as_hemisphere(image, stored)
+    return as_volume(image, stored)
 
 
 def _check_anatomy(run: BrainImage, geometry: Greyordinates, surface: MeshPaths | None) -> None:

@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from ..geometry.space import Space
 from .bids import entities
 
-
-class Density(NamedTuple):
-    usual: str  # the template that most files of so many vertices are on
-    name: str  # as in TemplateFlow's den-
-
-
 FSAVERAGE5_VERTICES = 10242
+# The template that most files of so many vertices are on, and TemplateFlow's den- for them.
 DENSITIES = {
-    642: Density("fsaverage3", "1k"),
-    2562: Density("fsaverage4", "3k"),
-    FSAVERAGE5_VERTICES: Density("fsaverage5", "10k"),
-    32492: Density("fsLR", "32k"),
-    40962: Density("fsaverage6", "41k"),
-    59292: Density("fsLR", "59k"),
-    163842: Density("fsaverage", "164k"),
+    642: ("fsaverage3", "1k"),
+    2562: ("fsaverage4", "3k"),
+    FSAVERAGE5_VERTICES: ("fsaverage5", "10k"),
+    32492: ("fsLR", "32k"),
+    40962: ("fsaverage6", "41k"),
+    59292: ("fsLR", "59k"),
+    163842: ("fsaverage", "164k"),
 }
 # How the HCP, FreeSurfer, CBIG and others write a space in a name that is not BIDS's.
 _SPELLINGS = {
@@ -49,5 +43,5 @@ def stated_space(name: str) -> str | None:
 def surface_space(name: str, n_vertices: int) -> Space:
     """The space in a file's name, or else the usual one, which the data has yet to bear out."""
     stated = stated_space(name)
-    usual = DENSITIES[n_vertices].usual if n_vertices in DENSITIES else None
+    usual, _ = DENSITIES.get(n_vertices, (None, None))
     return Space(stated or usual, entities(name).get("sub"), named=bool(stated))

@@ -32,9 +32,9 @@ from .label_tables import (
     labelled,
     to_stored,
 )
+from .labels import are_numbered_apart, numbered_after
 from .mesh_search import MeshSearch
 from .meshes import MeshPaths, given_meshes, lies_in_mni
-from .numbering import are_numbered_apart, numbered_after
 from .sheet import parse_number
 from .surface_spaces import DENSITIES, surface_space
 from .volume_formats import header_t_r
@@ -132,11 +132,10 @@ def hemispheres_of(image: Any) -> list[Hemisphere]:
     for side, part in SIDE_NAMES.items():
         if (values := image.data.parts.get(part)) is not None:
             shape = image.mesh.parts[part]
-            mesh = Mesh(np.asarray(shape.coordinates, float), np.asarray(shape.faces))
-            mesh = replace(mesh, name="the image's own", in_mni=lies_in_mni(mesh))
-            found.append(
-                Hemisphere("The image", side, values.reshape(len(values), -1).T, mesh=mesh)
-            )
+            points, matrix = np.asarray(shape.coordinates, float), values.reshape(len(values), -1).T
+            in_mni = lies_in_mni(points)
+            mesh = Mesh(points, np.asarray(shape.faces), "the image's own", in_mni=in_mni)
+            found.append(Hemisphere("The image", side, matrix, mesh=mesh))
     return found
 
 
@@ -186,23 +185,20 @@ def join(parts: Sequence[Hemisphere], meshes: MeshPaths | None = None) -> Matrix
     cortices, spaces, matrices = [], [], []
     for side, part in zip(sides, parts, strict=True):
         mesh = given.get(side) or part.mesh
-        count = part.matrix.shape[1] if part.listed is None else _mesh_size(part, side, mesh)
-        matrices.append(part.matrix if part.listed is None else _spread(part, count))
-        count, open_ended = matrices[-1].shape[1], not count
+        matrix, open_ended = _on_whole_mesh(part, side, mesh)
+        count = matrix.shape[1]
+        matrices.append(matrix)
         spaces.append(surface_space(part.name, count))
         anatomy = HemisphereFiles(side, count, part.name, spaces[-1], part.path, mesh)
         cortices.append(Cortex(side, count, np.arange(count), anatomy, open_ended))
     if spaces[0].name != spaces[-1].name and (first.listed is None or spaces[0].named):
         raise InputError(f"{first.name} is in {spaces[0]}, and {last.name} in {spaces[-1]}.")
     geometry = Greyordinates(tuple(cortices), spaces[0])
-    table = None if first.table is None else {**first.table, **(last.table or {})}
-    apart = parts[1:] and table is not None and not (first.ours or last.ours)
-    if apart and are_numbered_apart((first.matrix, last.matrix), (first.stored, last.stored)):
+    foreign = parts[1:] and first.table is not None and not (first.ours or last.ours)
+    right_table = last.table or {}
+    if foreign and are_numbered_apart((first.matrix, last.matrix), (first.stored, last.stored)):
         matrices[1], shift = numbered_after(matrices[1], first.matrix), int(first.matrix.max())
-        table = {
-            **(first.table or {}),
-            **{key + shift: at for key, at in (last.table or {}).items()},
-        }
+        right_table = {key + shift: entry for key, entry in right_table.items()}
     matrix = np.hstack(matrices)
     image = MatrixImage(
         name=name,
@@ -213,33 +209,26 @@ def join(parts: Sequence[Hemisphere], meshes: MeshPaths | None = None) -> Matrix
         label_names={label: name for label, name in enumerate(first.map_names, 1) if name},
         matrix=matrix.astype(matrix.dtype.newbyteorder("="), copy=False),
     )
-    return image if table is None else labelled(image, table)
+    return image if first.table is None else labelled(image, {**first.table, **right_table})
 
 
-def _mesh_size(part: Hemisphere, side: Side, mesh: Mesh | None) -> int:
-    """For a file that lists some vertices: by its mesh or its template, or else 0."""
-    assert part.listed is not None
-    least = int(part.listed.max()) + 1
-    space = surface_space(part.name, 0)
-    if mesh := mesh or MeshSearch(side, space, part.path).beside(least.__le__):
-        return len(mesh.points)
-    for count, density in DENSITIES.items():
+def _on_whole_mesh(part: Hemisphere, side: Side, mesh: Mesh | None) -> tuple[np.ndarray, bool]:
+    """Frames x vertices, zero on those not listed, and whether the mesh may have more vertices."""
+    if part.listed is None:
+        return part.matrix, False
+    least, space = int(part.listed.max()) + 1, surface_space(part.name, 0)
+    mesh = mesh or MeshSearch(side, least, part.name, space, part.path).beside(least.__le__)
+    counts = [len(mesh.points)] if mesh else []
+    for count, (usual, _) in DENSITIES.items():
         # Most of a template's vertices, up to its last few. A person's own mesh has more.
-        fills = least <= count <= min(2 * len(part.listed), 1.01 * least, _LEAST_NATIVE)
-        stated = space.name in (density.usual, Space(density.usual).family)
-        if fills or (stated and least <= count):
-            return count
-    return 0
-
-
-def _spread(part: Hemisphere, count: int) -> np.ndarray:
-    """Listed vertices among at least `count`, with zero on the others."""
-    assert part.listed is not None
-    count = max(count, int(part.listed.max()) + 1)
-    require_memory(8.0 * count * (len(part.matrix) + 2), part.name)
-    whole = np.zeros((len(part.matrix), count), part.matrix.dtype)
+        fills = count <= min(2 * len(part.listed), 1.01 * least, _LEAST_NATIVE)
+        if least <= count and (fills or space.name in (usual, Space(usual).family)):
+            counts.append(count)
+    size = max([least, *counts[:1]])
+    require_memory(8.0 * size * (len(part.matrix) + 2), part.name)
+    whole = np.zeros((len(part.matrix), size), part.matrix.dtype)
     whole[:, part.listed] = part.matrix
-    return whole
+    return whole, not counts
 
 
 def gifti_images(

@@ -14,7 +14,8 @@ def read_text(path: Path) -> str:
     """Text in the encodings that spreadsheets write."""
     from bs4.dammit import UnicodeDammit
 
-    content = _read_bytes(path) or b"\n"  # it would log an empty file as undecodable
+    with reading(path, "text"):
+        content = path.read_bytes() or b"\n"  # it would log an empty file as undecodable
     text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path.name} is not plain text; export it as CSV or TSV.")
@@ -22,10 +23,11 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(_read_bytes(path))
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}.") from error
+    with reading(path, "text"):
+        try:
+            content = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{path.name} is not valid JSON: {error}.") from error
     if not isinstance(content, dict):
         raise InputError(f"{path.name} must hold a JSON object.")
     return content
@@ -33,8 +35,3 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-def _read_bytes(path: Path) -> bytes:
-    with reading(path, "text"):
-        return path.read_bytes()

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import threading
-import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from isal import igzip, igzip_threaded, isal_zlib
-from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 
-from ..errors import InputError
 from ..geometry.grid import Grid
 from ..memory import require_memory
 from ..progress import Progress, silent
-from .files import require_file
-from .image import BrainImage
+from .files import reading_data
+from .image import BrainImage, FileImage
 
 _BLOCK_BYTES = 32_000_000
 
@@ -100,51 +95,26 @@ class ArrayVolume(Volume):
 
 
 @dataclass(eq=False, kw_only=True)
-class FileVolume(Volume):
+class FileVolume(Volume, FileImage):
     """Backed by frames that follow each other in a file, compressed or not."""
 
-    proxy: ArrayProxy
     _reader: Any = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def __post_init__(self) -> None:
-        require_file(self._file)  # which may be another than the header's
-        with self._damage_explained():
-            self._opened_as = self._stamp()
-
-    def _stamp(self) -> tuple[int, int]:
-        status = self._file.stat()
-        return status.st_size, status.st_mtime_ns
-
-    def _check(self) -> None:
-        """The header was read earlier, and must still be the file's."""
-        require_memory(4 * self._frame_bytes, f"One frame of {self.name}")
-        with self._damage_explained():
-            if self._stamp() != self._opened_as:
-                raise InputError(f"{self._file.name} has changed on disk; open it again.")
-
-    @property
-    def _file(self) -> Path:
-        return Path(self.proxy.file_like)
 
     @property
     def _is_gzipped(self) -> bool:
         return self._file.suffix.lower() == ".gz"
 
-    @property
-    def _frame_bytes(self) -> int:
-        return self.geometry.size * self.proxy.dtype.itemsize
-
     def frame_array(self, index: int = 0) -> np.ndarray:
         if self.n_frames == 1:
-            [flat] = self._stored_frames()
-            return flat.reshape(self.geometry.shape, order="F")
+            [only] = self.frame_arrays()
+            return only
         self._check()
         if index == 0 and self._is_gzipped:  # which spares a job the 40 MB of an index
-            with self._damage_explained(), igzip.open(self._file) as stream:
+            with reading_data(self._file.name), igzip.open(self._file) as stream:
                 stream.read(self.proxy.offset)
                 return self._read(stream, 0).reshape(self.geometry.shape, order="F")
-        with self._lock, self._damage_explained():
+        with self._lock, reading_data(self._file.name):
             # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
             self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)
             self._reader.seek(self.proxy.offset + index * self._frame_bytes)
@@ -153,7 +123,7 @@ class FileVolume(Volume):
     def _stored_frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
         self._check()
         opener: Any = igzip_threaded.open if self._is_gzipped else ImageOpener
-        with self._damage_explained(), opener(str(self._file), "rb") as stream:
+        with reading_data(self._file.name), opener(str(self._file), "rb") as stream:
             stream.read(self.proxy.offset)
             for index in range(self.n_frames):
                 yield self._read(stream, index, voxels)
@@ -161,27 +131,7 @@ class FileVolume(Volume):
             while stream.read(self._frame_bytes):
                 pass
 
-    def identity(self, progress: Progress = silent) -> Hashable:
-        self._check()
-        return self._file.resolve(), self._opened_as, self.proxy.slope, self.proxy.inter
-
     def _read(self, stream: Any, index: int, voxels: np.ndarray | None = None) -> np.ndarray:
-        raw = stream.read(self._frame_bytes)
-        if len(raw) < self._frame_bytes:
-            raise EOFError
-        values = np.frombuffer(raw, self.proxy.dtype)
-        values = values if voxels is None else values.take(voxels)
-        per_frame = getattr(self.proxy, "scaling", None)  # AFNI's
-        slope = float(self.proxy.slope if per_frame is None else per_frame[index])
-        if slope == 1 and self.proxy.inter == 0:
-            return values.astype(values.dtype.newbyteorder("="), copy=False)
-        return values.astype(np.float64) * slope + float(self.proxy.inter)
-
-    @contextmanager
-    def _damage_explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (FileNotFoundError, PermissionError) as error:
-            raise InputError(f"{self._file.name} cannot be read: {error.strerror}.") from error
-        except (EOFError, OSError, zlib.error, isal_zlib.error) as error:  # type: ignore[misc]
-            raise InputError(f"{self._file.name} is truncated or damaged.") from error
+        """The next frame. One that ends early raises ValueError."""
+        values = np.frombuffer(stream.read(self._frame_bytes), self.proxy.dtype, self.geometry.size)
+        return self._scaled(values if voxels is None else values.take(voxels), index)

@@ -18,6 +18,7 @@ from ..geometry.grid import Grid
 from ..geometry.space import Space
 from ..memory import require_memory
 from .bids import entities
+from .files import reading_data
 from .volume import ArrayVolume, FileVolume, Volume
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI unit code; anything else is taken as mm
@@ -31,13 +32,9 @@ _GEOMETRY_FIELDS = (
 )
 
 
-def as_volume(image: Any) -> Volume:
+def as_volume(image: SpatialImage, path: Path | None) -> Volume:
     """Check the header. The data stays on disk, where the format allows."""
-    filename = image.get_filename() if hasattr(image, "get_filename") else None
-    path = Path(filename).absolute() if filename else None
     name = path.name if path else "The image"
-    if not isinstance(image, SpatialImage):
-        raise InputError(f"Give a file name or a nibabel image, not {type(image).__name__}.")
     proxy: Any = image.dataobj
     shape = _four_axes(name, image)
     grid, notes = _grid(name, image, shape[:3])
@@ -56,10 +53,8 @@ def as_volume(image: Any) -> Volume:
         return FileVolume(proxy=proxy, **facts)
     if not isinstance(proxy, np.ndarray):
         require_memory(8.0 * np.prod(shape, dtype=float), name)
-    try:
+    with reading_data(name):
         array = np.asarray(proxy)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"{name} is truncated or damaged.") from error
     if isinstance(image, Minc1Image) and array.ndim == 4:
         array = np.moveaxis(array, 0, -1)
     return ArrayVolume(array=array.reshape(shape), **facts)
