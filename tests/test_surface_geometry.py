@@ -28,7 +28,7 @@ def test_smoothing_has_its_width_and_does_not_cross_a_sulcus(fwhm):
 
 def test_distances_run_along_the_mesh():
     folded = patch()
-    first, second, distances = folded.pairs_within(9, 10**6, 0)
+    first, second, distances = folded.pairs_within(9, 10**6)
     expected = shortest_path(folded.mesh.edges, "FW")
     np.testing.assert_allclose(distances, expected[first, second])
     assert len(first) == np.triu(expected <= 9, 1).sum()

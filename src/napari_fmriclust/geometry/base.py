@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -56,9 +57,9 @@ class Geometry(ABC):
     def describe(self) -> str:
         """Its size, for a message."""
 
-    @abstractmethod
     def in_space(self, space: Space) -> Self:
         """The same items, known to be in `space`."""
+        return replace(self, space=space)  # type: ignore[type-var]
 
     @abstractmethod
     def same_as(self, other: Geometry) -> bool:
@@ -123,7 +124,7 @@ class Domain(ABC):
         """Each item's row becomes a Gaussian-weighted mean of the rows near it in the domain."""
 
     @abstractmethod
-    def pairs_within(self, mm: float, count: int = 1_000_000, seed: int = 0) -> Pairs:
+    def pairs_within(self, mm: float, count: int = 1_000_000) -> Pairs:
         """All pairs of items up to `mm` apart or, above `count`, a sample of about so many.
 
         On a surface the distance runs along the mesh, and no pair spans two structures.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Literal, Protocol
 
 import numpy as np
+import scipy
 from nibabel.affines import apply_affine
 from nibabel.cifti2 import BrainModelAxis
 
@@ -75,30 +76,20 @@ class Cortex:
 
 
 @dataclass(frozen=True, eq=False)
-class Nucleus:
-    """A structure made of voxels, such as the left thalamus."""
-
-    name: str
-    voxels: np.ndarray  # indices into the flat vectors of the volume's grid, rising
-
-    def __len__(self) -> int:
-        return len(self.voxels)
-
-
-@dataclass(frozen=True, eq=False)
 class Greyordinates(Geometry):
     """Flat vectors run through the left cortex, the right cortex and then the nuclei by name."""
 
     cortices: tuple[Cortex, ...]
     space: Space = field(default_factory=Space)
-    nuclei: tuple[Nucleus, ...] = ()
+    # Structures such as the left thalamus, each as rising indices into `volume`'s flat vectors.
+    nuclei: tuple[np.ndarray, ...] = ()
     volume: Grid | None = None  # in which the nuclei lie
     axis: BrainModelAxis | None = None  # a CIFTI source's own columns
     columns: np.ndarray | None = None  # for each item, its place among those
     oriented: bool = True
 
     @property
-    def structures(self) -> list[Cortex | Nucleus]:
+    def structures(self) -> list[Cortex | np.ndarray]:
         return [*self.cortices, *self.nuclei]
 
     @cached_property
@@ -113,7 +104,7 @@ class Greyordinates(Geometry):
     @cached_property
     def voxels(self) -> np.ndarray:
         """The voxels of all nuclei, which are the last items."""
-        return np.concatenate([np.zeros(0, int), *(nucleus.voxels for nucleus in self.nuclei)])
+        return np.concatenate([np.zeros(0, int), *self.nuclei])
 
     def in_volume(self, values: np.ndarray) -> np.ndarray:
         """The nuclei's part of a flat vector, as a flat vector of `volume`."""
@@ -153,9 +144,6 @@ class Greyordinates(Geometry):
             parts.append(f"{len(self.voxels):,} voxels")
         return ", ".join(parts)
 
-    def in_space(self, space: Space) -> Greyordinates:
-        return replace(self, space=space)
-
     def same_as(self, other: Geometry) -> bool:
         return (
             isinstance(other, Greyordinates)
@@ -194,8 +182,6 @@ class Greyordinates(Geometry):
 
     def sample(self, volume: Geometry, values: np.ndarray, *, linear: bool) -> np.ndarray:
         """The volume is in MNI space. With a subcortex, a cortex that cannot be placed gets 0."""
-        from scipy.ndimage import map_coordinates
-
         assert isinstance(volume, Grid)
         found, grid = np.zeros(self.size, values.dtype), volume.ras
         if (cause := self.why_not_in_mni()) and not self.volume:
@@ -203,7 +189,7 @@ class Greyordinates(Geometry):
         for cortex, span in [] if cause else self.hemispheres():
             points = cortex.anatomy.mni_mesh.points[cortex.vertices]
             voxels = apply_affine(np.linalg.inv(grid.affine), points).T
-            found[span] = map_coordinates(
+            found[span] = scipy.ndimage.map_coordinates(
                 values.reshape(grid.shape), voxels, order=int(linear), mode="grid-constant"
             )
         if self.volume:
@@ -257,6 +243,11 @@ class Greyordinates(Geometry):
         return array if self.columns is None else array[self.columns]
 
 
+def known_meshes(geometry: Geometry) -> dict[Side, Mesh]:
+    cortices = geometry.cortices if isinstance(geometry, Greyordinates) else ()
+    return {cortex.side: mesh for cortex in cortices if (mesh := cortex.known_mesh)}
+
+
 class StructuredDomain(Domain):
     """Each structure has neighbours, smoothing and distances of its own."""
 
@@ -273,7 +264,7 @@ class StructuredDomain(Domain):
                 parts.append(MeshPatch(structure.anatomy.mesh, structure.vertices[self.mask[span]]))
             elif geometry.volume:
                 inside = np.zeros(geometry.volume.size, bool)
-                inside[structure.voxels[self.mask[span]]] = True
+                inside[structure[self.mask[span]]] = True
                 parts.append(geometry.volume.select(inside))
         ends = pairwise(accumulate((part.size for part in parts), initial=0))
         return [(part, slice(*bounds)) for part, bounds in zip(parts, ends, strict=True)]
@@ -296,11 +287,9 @@ class StructuredDomain(Domain):
             smoothed[span] = part.smooth(rows[span], fwhm, progress)
         return smoothed
 
-    def pairs_within(self, mm: float, count: int = 1_000_000, seed: int = 0) -> Pairs:
+    def pairs_within(self, mm: float, count: int = 1_000_000) -> Pairs:
         found = []
         for part, span in self._parts:
-            first, second, distances = part.pairs_within(
-                mm, count * part.size // self.size + 1, seed
-            )
+            first, second, distances = part.pairs_within(mm, count * part.size // self.size + 1)
             found.append((first + span.start, second + span.start, distances))
         return Pairs(*map(np.concatenate, zip(*found, strict=True)))

@@ -9,6 +9,7 @@ from math import prod
 
 import nibabel as nib
 import numpy as np
+import scipy
 from nibabel import orientations
 from nibabel.affines import apply_affine, voxel_sizes
 
@@ -37,6 +38,7 @@ class Grid(Geometry):
     oriented: bool = True  # False where the source does not say which side is left
     header: nib.Nifti1Header | None = None  # the source's geometry fields, and nothing else
     registration: Registration | None = None  # of a raw run, and of the maps on its voxels
+    noun = "voxels"
 
     @classmethod
     def of(cls, box: Box) -> Grid:
@@ -77,10 +79,6 @@ class Grid(Geometry):
         return prod(self.shape)
 
     @property
-    def noun(self) -> str:
-        return "voxels"
-
-    @property
     def spacing(self) -> float:
         """The geometric mean of a voxel's sides; of two of them, in a single slice."""
         sides = self.voxel_size[np.array(self.shape) > 1]
@@ -89,9 +87,6 @@ class Grid(Geometry):
     @property
     def key(self) -> Hashable:
         return self.shape, self.affine.tobytes(), self.space, self.registration
-
-    def in_space(self, space: Space) -> Grid:
-        return replace(self, space=space)
 
     def moved(self, matrix: np.ndarray, space: Space | None = None) -> Grid:
         """The same array, in the world that `matrix` leads to."""
@@ -195,12 +190,10 @@ class Grid(Geometry):
         """A 3D array of this grid on `target`, by nearest voxel (order 0) or linearly (1)."""
         if self.same_as(target):
             return target.from_ras(self.to_ras(array))
-        from scipy import ndimage
-
         transform = np.linalg.inv(self.ras.affine) @ target.affine
         # A point midway between two voxels goes the same way whatever the rounding.
         transform[:3, 3] += 1e-4 * (order == 0)
-        return ndimage.affine_transform(
+        return scipy.ndimage.affine_transform(
             self.to_ras(array),
             transform,
             output_shape=target.shape,

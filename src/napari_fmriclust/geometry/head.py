@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy  # which loads its parts on first use
 
 # No human brain, with a generous margin, is larger: in litres, and in cm² across.
 _LARGEST_VOLUME, _LARGEST_SECTION = 2.6, 280.0
@@ -45,13 +46,11 @@ def find_edge(brain: np.ndarray, sides: np.ndarray) -> np.ndarray | None:
 
     A run that was cut down to a ribbon of cortex is all edge, and so shows none.
     """
-    from scipy import ndimage
-
     solid = _filled(brain)
     if solid.all():
         return None
-    depth = ndimage.distance_transform_edt(solid, sides)
-    edge = (depth <= _EDGE_MM) | ~ndimage.binary_erosion(solid, border_value=1)
+    depth = scipy.ndimage.distance_transform_edt(solid, sides)
+    edge = (depth <= _EDGE_MM) | ~scipy.ndimage.binary_erosion(solid, border_value=1)
     return edge if 2 * (edge & brain).sum() < brain.sum() else None
 
 
@@ -87,19 +86,15 @@ def _too_large(region: np.ndarray, sides: np.ndarray) -> bool:
 
 
 def _filled(region: np.ndarray) -> np.ndarray:
-    from scipy import ndimage
-
-    return ndimage.binary_fill_holes(region.squeeze()).reshape(region.shape)
+    return scipy.ndimage.binary_fill_holes(region.squeeze()).reshape(region.shape)
 
 
 def _flaws(brain: np.ndarray, dead: np.ndarray) -> np.ndarray:
     """Constant or NaN patches that border on the brain more than on air. They are to be counted."""
-    from scipy import ndimage
-
-    patches = ndimage.label(dead, np.ones((3, 3, 3)))[0]
+    patches = scipy.ndimage.label(dead, np.ones((3, 3, 3)))[0]
     sizes = np.bincount(patches.ravel())
     on_brain, on_air = (
-        np.bincount(patches[ndimage.binary_dilation(part)], minlength=len(sizes))
+        np.bincount(patches[scipy.ndimage.binary_dilation(part)], minlength=len(sizes))
         for part in (brain, ~brain & ~dead)
     )
     return dead & ((on_brain > on_air) & (sizes < 0.2 * brain.sum()))[patches]
@@ -118,12 +113,10 @@ def _bright(image: np.ndarray, varying: np.ndarray, share: float) -> np.ndarray:
 
 
 def _large_parts(region: np.ndarray) -> np.ndarray:
-    from scipy import ndimage
-
     # An opening cuts the thin bridges to scalp and eyes. The padding spares thin slabs.
-    opened = ndimage.binary_opening(np.pad(region, 2, mode="edge"))[2:-2, 2:-2, 2:-2]
-    parts = ndimage.label(opened if opened.any() else region)[0]
+    opened = scipy.ndimage.binary_opening(np.pad(region, 2, mode="edge"))[2:-2, 2:-2, 2:-2]
+    parts = scipy.ndimage.label(opened if opened.any() else region)[0]
     sizes = np.bincount(parts.ravel())
     sizes[0] = 0
     core = (sizes >= 0.1 * sizes.max())[parts]
-    return ndimage.binary_dilation(core) & region
+    return scipy.ndimage.binary_dilation(core) & region

@@ -14,7 +14,7 @@ from .base import Geometry
 from .greyordinates import Cortex, Greyordinates
 from .grid import Grid
 from .mesh import Mesh
-from .space import SURFACE_TEMPLATES, Space, require_known_spaces
+from .space import SURFACE_TEMPLATES, Space
 from .vertex_order import SHARED_COUNTS, labels_follow
 
 
@@ -39,7 +39,17 @@ def require_match(source: Placed, target: Placed, *, vouched: bool) -> None:
         )
     if not ours.same_as(theirs) and not _are_linked(ours, theirs):
         other = "the other map" if source.name == target.name else source.name
-        require_known_spaces([(target.name, theirs.space), (other, ours.space)])
+        _require_known_spaces((target.name, theirs.space), (other, ours.space))
+
+
+def _require_known_spaces(*spaces: tuple[str, Space]) -> None:
+    """For images on different grids, given by their names."""
+    names = " and ".join(name for name, _ in spaces)
+    for name, space in spaces:
+        if space.family is None:
+            raise UnknownSpace(
+                f"The space of {name} is not known; confirm that {names} are in the same space."
+            )
 
 
 def _require_samplable(volume: Placed, surface: Placed, *, vouched: bool) -> None:
@@ -48,7 +58,7 @@ def _require_samplable(volume: Placed, surface: Placed, *, vouched: bool) -> Non
     if space.family:
         _require_mni(volume.name, volume.geometry, surface.name, geometry)
     elif not (vouched or _is_subcortex_of(geometry, volume.geometry)):
-        require_known_spaces([(volume.name, space), ("the MNI template", Space("MNI"))])
+        _require_known_spaces((volume.name, space), ("the MNI template", Space("MNI")))
     for cortex, span in [] if vouched or not _is_presumed(geometry) else geometry.hemispheres():
         if (mesh := cortex.known_mesh) and not _Half(surface, cortex, span).follows(mesh):
             raise UnknownSpace(
@@ -66,12 +76,8 @@ def require_same_space(name: str, geometry: Geometry, other_name: str, other: Ge
         return  # `have_one_order` asks the data
     if _are_linked(geometry, other):
         return
-    for run, in_mni in (
-        ((name, geometry), (other_name, other)),
-        ((other_name, other), (name, geometry)),
-    ):
-        if in_mni[1].space.family == "MNI" and run[1].space.family != "MNI":
-            _require_usable_registration(*run, *in_mni)
+    _require_usable_registration(name, geometry, other_name, other)
+    _require_usable_registration(other_name, other, name, geometry)
     _require_no_conflict(name, geometry, other_name, other)
 
 
@@ -81,7 +87,7 @@ def _are_linked(geometry: Geometry, other: Geometry) -> bool:
 
 def _require_usable_registration(name: str, raw: Geometry, mni_name: str, mni: Geometry) -> None:
     """Say why a raw run or its map, which has no route to an image in MNI space, has none."""
-    if not isinstance(raw, Grid) or raw.registration is None:
+    if not isinstance(raw, Grid) or raw.registration is None or mni.space.family != "MNI":
         return
     if raw.to_template is None and raw.space.family and not raw.same_as(mni):
         raise InputError(

@@ -122,11 +122,11 @@ class MeshPatch:
             smoothed[:, channels] = _power(walk, steps, np.ascontiguousarray(rows[:, channels]))
         return smoothed
 
-    def pairs_within(self, mm: float, count: int, seed: int) -> Pairs:
+    def pairs_within(self, mm: float, count: int) -> Pairs:
         """The sample is every near pair of some of the vertices with any other."""
         from scipy.sparse.csgraph import dijkstra
 
-        order = np.random.default_rng(seed).permutation(self.size)
+        order = np.random.default_rng(0).permutation(self.size)
         unvisited, found, total = np.ones(self.size, bool), [], 0
         for sources in np.array_split(order, -(-self.size // _SOURCES)):
             # Paths may leave the patch: a gap in a mask makes no two places further apart.

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-from ..errors import UnknownSpace
 
 # A run's own space, in which it is aligned with no other run.
 _OF_ONE_RUN = {"func", "run", "boldref", "sbref", "orig"}
@@ -84,13 +81,3 @@ class Space:
             return f"sub-{self.subject}'s {self.name} space"
         cohort = f" (cohort {self.cohort})" if self.cohort else ""
         return f"{self.name} space{cohort}" if self.name else "an unknown space"
-
-
-def require_known_spaces(spaces: Sequence[tuple[str, Space]]) -> None:
-    """For images on different grids, given by their names."""
-    names = " and ".join(name for name, _ in spaces)
-    for name, space in spaces:
-        if space.family is None:
-            raise UnknownSpace(
-                f"The space of {name} is not known; confirm that {names} are in the same space."
-            )

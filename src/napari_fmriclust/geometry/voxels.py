@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from ..parallel import in_parallel
 from ..progress import Progress, silent
@@ -20,7 +21,6 @@ class VoxelDomain(Domain):
         """`volume` is the mask in three dimensions, and `sides` a voxel's size along them."""
         super().__init__(geometry, volume.ravel())
         self.volume, self.sides = volume, sides
-        self._latest_blur: _Blur | None = None
 
     @cached_property
     def box(self) -> np.ndarray:
@@ -48,57 +48,49 @@ class VoxelDomain(Domain):
     def smooth(self, rows: np.ndarray, fwhm: float, progress: Progress = silent) -> np.ndarray:
         if not fwhm:
             return rows.copy()
-        blur = self._latest_blur
-        if blur is None or blur.fwhm != fwhm:
-            blur = self._latest_blur = _Blur(self.box, self.sides, fwhm)
-        smoothed, step = np.empty_like(rows), max(blur.at_once, _CHANNELS)
+        filters = list(map(_gaussian, self.box.shape, self.sides, [fwhm] * 3))
+        inside, at_once = np.flatnonzero(self.box), max(1, _CELLS // self.box.size)
+        weights = _blurred(np.ones((1, self.size), np.float32), inside, filters, at_once)
+        smoothed, step = np.empty_like(rows), max(at_once, _CHANNELS)
 
         def smooth_some(start: int, _progress: Progress) -> None:
-            channels = blur(rows[:, start : start + step].T.astype(np.float32, order="C"))
-            channels /= blur.weights
+            channels = rows[:, start : start + step].T.astype(np.float32, order="C")
+            channels = _blurred(channels, inside, filters, at_once)
+            channels /= weights
             smoothed[:, start : start + step] = channels.T
 
         in_parallel(smooth_some, range(0, rows.shape[1], step), progress, "Smoothing")
         return smoothed
 
-    def pairs_within(self, mm: float, count: int = 1_000_000, seed: int = 0) -> Pairs:
+    def pairs_within(self, mm: float, count: int = 1_000_000) -> Pairs:
         """The sample is every near pair among some of the voxels."""
-        from scipy.spatial import KDTree
-
-        order = np.random.default_rng(seed).permutation(self.size)
-        pilot = KDTree(self.positions[order[:_PILOT]])
+        order = np.random.default_rng(0).permutation(self.size)
+        pilot = scipy.spatial.KDTree(self.positions[order[:_PILOT]])
         near = max(pilot.count_neighbors(pilot, mm) - pilot.n, 1) / 2
         chosen = np.sort(order[: int(pilot.n * np.sqrt(count / near))])
         points = self.positions[chosen]
-        first, second = KDTree(points).query_pairs(mm, output_type="ndarray").T
+        first, second = scipy.spatial.KDTree(points).query_pairs(mm, output_type="ndarray").T
         distances = np.linalg.norm(points[first] - points[second], axis=1)
         return Pairs(chosen[first], chosen[second], distances)
 
 
-class _Blur:
-    """A Gaussian filter of values within a mask, with zeros around them."""
-
-    def __init__(self, mask: np.ndarray, sides: np.ndarray, fwhm: float) -> None:
-        self.fwhm, self.at_once = fwhm, max(1, _CELLS // mask.size)
-        self._inside = np.flatnonzero(mask)
-        self._filters = list(map(_gaussian, mask.shape, sides, [fwhm] * 3))
-        self.weights = self(np.ones((1, len(self._inside)), np.float32))
-
-    def __call__(self, channels: np.ndarray) -> np.ndarray:
-        """In place, for channels x voxels."""
-        x, y, z = self._filters
-        work = np.empty((2, min(self.at_once, len(channels)), len(x), len(y) * len(z)), np.float32)
-        for some in np.split(channels, range(self.at_once, len(channels), self.at_once)):
-            one, other = work[:, : len(some)]
-            one[:] = 0
-            for volume, channel in zip(one, some, strict=True):
-                volume.ravel()[self._inside] = channel
-            # One BLAS product along each axis is several times as fast as ndimage's filters.
-            np.matmul(x, one, out=other)
-            np.matmul(y, other.reshape(-1, len(y), len(z)), out=one.reshape(-1, len(y), len(z)))
-            np.matmul(one.reshape(-1, len(z)), z, out=other.reshape(-1, len(z)))
-            other.reshape(len(some), -1).take(self._inside, axis=1, out=some, mode="clip")
-        return channels
+def _blurred(
+    channels: np.ndarray, inside: np.ndarray, filters: list[np.ndarray], at_once: int
+) -> np.ndarray:
+    """Filter channels x voxels in place. They lie at `inside` in a box, with zeros around them."""
+    x, y, z = filters
+    work = np.empty((2, min(at_once, len(channels)), len(x), len(y) * len(z)), np.float32)
+    for some in np.split(channels, range(at_once, len(channels), at_once)):
+        one, other = work[:, : len(some)]
+        one[:] = 0
+        for volume, channel in zip(one, some, strict=True):
+            volume.ravel()[inside] = channel
+        # One BLAS product along each axis is several times as fast as ndimage's filters.
+        np.matmul(x, one, out=other)
+        np.matmul(y, other.reshape(-1, len(y), len(z)), out=one.reshape(-1, len(y), len(z)))
+        np.matmul(one.reshape(-1, len(z)), z, out=other.reshape(-1, len(z)))
+        other.reshape(len(some), -1).take(inside, axis=1, out=some, mode="clip")
+    return channels
 
 
 def _gaussian(length: int, side: float, fwhm: float) -> np.ndarray:

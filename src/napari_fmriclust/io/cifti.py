@@ -14,7 +14,7 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 
 from ..errors import InputError
-from ..geometry.greyordinates import Cortex, Greyordinates, Nucleus, Side
+from ..geometry.greyordinates import Cortex, Greyordinates, Side
 from ..geometry.grid import Grid
 from ..geometry.space import Space
 from .cortices import HemisphereFiles, in_space_of_meshes
@@ -135,7 +135,7 @@ def _geometry(
             own = np.flatnonzero(axis.name == structure)
             voxels = flat[tuple(axis.voxel[own].T)]
             columns.append(own[np.argsort(voxels)])
-            nuclei.append(Nucleus(structure, np.sort(voxels)))
+            nuclei.append(np.sort(voxels))
     geometry = Greyordinates(
         tuple(cortices), space, tuple(nuclei), volume, axis=axis, columns=np.concatenate(columns)
     )

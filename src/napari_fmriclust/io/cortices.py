@@ -11,6 +11,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+import scipy
 
 from ..errors import InputError
 from ..geometry.base import Geometry
@@ -113,13 +114,13 @@ class HemisphereFiles(MeshSearch):
                 yield np.bincount(read_label(label), minlength=self.n_vertices)
 
     def _thin_patch(self) -> np.ndarray:
-        from scipy.sparse.csgraph import connected_components
-
         thickness = nib.GiftiImage.from_filename(fsaverage5_path("thick", self.side)).agg_data()
         edges = self.mesh.edges
 
         def largest_piece(flags: np.ndarray) -> np.ndarray:
-            pieces = connected_components(edges * flags[:, None] * flags > 0)[1]
+            pieces = scipy.sparse.csgraph.connected_components(edges * flags[:, None] * flags > 0)[
+                1
+            ]
             return pieces == np.bincount(pieces).argmax()
 
         thin = largest_piece(thickness < _THINNEST_MM)

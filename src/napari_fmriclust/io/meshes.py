@@ -17,7 +17,7 @@ from ..geometry.greyordinates import SIDE_NAMES, Side
 from ..geometry.mesh import Mesh
 from .files import reading, user_path
 from .hemispheres import STRUCTURE, STRUCTURES, side_of
-from .mesh_names import is_distorted, owner_of, states_mni
+from .mesh_names import owner_of, states_mni
 from .shipped import fsaverage5_path
 
 MeshPaths = Sequence[str | os.PathLike[str]]
@@ -89,16 +89,6 @@ def lies_in_mni(points: np.ndarray) -> bool:
     template = fsaverage5_mesh("L" if points[:, 0].mean() < 0 else "R").points
     ours, theirs = (np.percentile(each, [0, 100], axis=0) for each in (points, template))
     return bool(np.abs(ours - theirs).max() < _MNI_MM)
-
-
-def distortion_notes(paths: MeshPaths | None) -> list[str]:
-    """What is to be said of meshes that are not of the brain's own shape."""
-    paths = [paths] if isinstance(paths, str | os.PathLike) else paths or []
-    return [
-        f"The mesh {path.name} distorts distances, and so the smoothing; give the midthickness."
-        for path in map(Path, paths)
-        if is_distorted(path)
-    ]
 
 
 def given_meshes(paths: MeshPaths, sides: Sequence[Side]) -> dict[Side, Mesh]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from copy import copy
 from pathlib import Path
@@ -23,7 +23,8 @@ from .files import reading, user_path
 from .freesurfer import is_overlay
 from .hemispheres import hemisphere_path
 from .image import BrainImage
-from .meshes import MeshPaths, distortion_notes
+from .mesh_names import is_distorted
+from .meshes import MeshPaths
 from .surfaces import Hemisphere
 from .volume import Volume
 from .volume_formats import as_volume
@@ -86,7 +87,7 @@ def open_runs(
             if (geometry := in_space_of_meshes(geometry)) is not run.geometry:
                 runs[index] = copy(run)  # the window may hold the one that was given
                 runs[index].geometry = geometry
-            _check_anatomy(runs[index], geometry, surface)
+            run.notes[:] = dict.fromkeys([*run.notes, *_anatomy_notes(run, geometry)])
         elif surface and isinstance(run, Volume):
             raise InputError(f"{run.name} is a volume, and takes no surface mesh.")
     return runs
@@ -135,13 +136,17 @@ def _open(source: ImageLike, surface: MeshPaths | None) -> BrainImage | Hemisphe
     return as_volume(image, stored)
 
 
-def _check_anatomy(run: BrainImage, geometry: Greyordinates, surface: MeshPaths | None) -> None:
+def _anatomy_notes(run: BrainImage, geometry: Greyordinates) -> Iterator[str]:
     """Refuse a run with no mesh before it is read; note a distorted one, or a wall left in."""
-    run.notes += [note for note in distortion_notes(surface) if note not in run.notes]
     for cortex, span in geometry.hemispheres():
-        if len(cortex.anatomy.mesh.points) > len(cortex) or cortex.anatomy.medial_wall is not None:
+        mesh = cortex.anatomy.mesh
+        if mesh.path and is_distorted(mesh.path):
+            yield (
+                f"The mesh {mesh.path.name} distorts distances, and so the smoothing; "
+                "give the midthickness."
+            )
+        if len(mesh.points) > len(cortex) or cortex.anatomy.medial_wall is not None:
             continue
         first, last = run.frame(0)[span], run.frame(run.n_frames - 1)[span]
-        note = f"Without a mask, the medial wall of {run.name} stays in: it holds data."
-        if cortex.fills_wall(abs(first.astype(float) - last) > 0) and note not in run.notes:
-            run.notes.append(note)
+        if cortex.fills_wall(abs(first.astype(float) - last) > 0):
+            yield f"Without a mask, the medial wall of {run.name} stays in: it holds data."

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from isal import igzip, igzip_threaded, isal_zlib
+from isal import igzip_threaded, isal_zlib
 from nibabel.openers import ImageOpener
 
 from ..geometry.grid import Grid
@@ -109,11 +109,9 @@ class FileVolume(Volume, FileImage):
         if self.n_frames == 1:
             [only] = self.frame_arrays()
             return only
-        self._check()
         if index == 0 and self._is_gzipped:  # which spares a job the 40 MB of an index
-            with reading_data(self._file.name), igzip.open(self._file) as stream:
-                stream.read(self.proxy.offset)
-                return self._read(stream, 0).reshape(self.geometry.shape, order="F")
+            return next(self.frame_arrays())
+        self._check()
         with self._lock, reading_data(self._file.name):
             # nibabel opens a .gz through indexed_gzip, which remembers where it has been.
             self._reader = self._reader or ImageOpener(str(self._file), keep_open=True)

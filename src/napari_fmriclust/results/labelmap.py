@@ -196,7 +196,7 @@ class LabelMap:
             self,
             values=self.geometry.resample(self.values, target),
             geometry=target,
-            probability_maps=maps and maps.resampled(self.geometry, target),
+            probability_maps=maps and replace(maps, rows=self.geometry.resample(maps.rows, target)),
             agreement_values=None,
             mask=None,
         )

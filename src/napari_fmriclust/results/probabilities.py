@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geometry.base import Domain, Geometry
+from ..geometry.base import Domain
 
 if TYPE_CHECKING:
     from ..algorithms.mixture import Probabilities
@@ -92,7 +92,3 @@ class ProbabilityMaps:
         return ProbabilityMaps(
             rows, np.vstack([self.labels, added]), np.vstack([self.values, added > 0])
         )
-
-    def resampled(self, source: Geometry, target: Geometry) -> ProbabilityMaps:
-        """Each item of `target` takes those of the item whose label it would take."""
-        return replace(self, rows=source.resample(self.rows, target))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..io.bids import sidecars, stem
+from ..io.bids import sidecars
 from ..io.files import user_path
 from ..io.hemispheres import pair_path
 from ..io.image import BrainImage
@@ -22,7 +21,6 @@ from ..io.text import read_json
 from .parcellation import Parcellation
 from .probabilities import ProbabilityMaps
 from .probability_files import PROBSEG
-from .record import read_record
 from .side_files import SideFiles, beside
 from .storage import MapLike, load, with_names
 
@@ -59,22 +57,15 @@ def sums_as_probabilities(image: BrainImage, first: np.ndarray) -> bool:
 
 def _saved_with(image: BrainImage, path: Path) -> Parcellation | None:
     """The map of ours that this is a file of, if both are as they were saved."""
-    ending = usual_ending(image.geometry, labels=True)
-    for shared in dict.fromkeys([path, pair_path(path)]):
-        name = re.sub(rf"(_desc-clusters)?{PROBSEG}$|_likeliest$", "", stem(shared.name))
-        for sidecar in (shared.with_name(f"{name}{end}.json") for end in ("_dseg", "")):
-            with suppress(InputError):
-                record = read_record(sidecar)
-                if not record or shared not in SideFiles(sidecar, record).paths():
-                    continue
-                labels = sidecar.with_suffix(ending)
-                found = load(sidecar.with_suffix(".nii") if _is_unzipped(labels) else labels)
-                return found if found.probability_maps else None
+    files = SideFiles.that_hold(path) or SideFiles.that_hold(pair_path(path))
+    if files is None:
+        return None
+    labels = files.path.with_suffix(usual_ending(image.geometry, labels=True))
+    unzipped = labels.suffix == ".gz" and not labels.exists()
+    with suppress(InputError):
+        found = load(labels.with_suffix("") if unzipped else labels)
+        return found if found.probability_maps else None
     return None
-
-
-def _is_unzipped(labels: Path) -> bool:
-    return labels.suffix == ".gz" and not labels.exists()
 
 
 def _published(image: BrainImage, path: Path | None, *, named: bool) -> Parcellation:

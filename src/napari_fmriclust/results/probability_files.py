@@ -62,7 +62,7 @@ def probability_files(
         ranked = maps.relabelled({label: row for row, label in enumerate(numbers, 1)})
         columns = [*ranked.labels.T.astype(np.float32), *ranked.values.T]
     used = maps.rows[maps.rows > 0]
-    checksum = _checksum(column.take(used) for column in columns)
+    checksum = checksum_of_maps(column.take(used) for column in columns)
     files = series_files(path, found.geometry, names, columns, maps.rows)
     return SideFile(name=path.name, checksum=checksum), files
 
@@ -94,11 +94,7 @@ def read_probabilities(
     return None
 
 
-def checksum_of_probabilities(path: Path) -> str:
-    return _checksum(open_image(path).frames())
-
-
-def _checksum(frames: Iterable[np.ndarray]) -> str:
+def checksum_of_maps(frames: Iterable[np.ndarray]) -> str:
     return _joined(map(_checksum_of_frame, frames))
 
 

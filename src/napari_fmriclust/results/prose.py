@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..geometry.greyordinates import known_meshes
 from ..geometry.grid import Grid
 from ..preprocess.tissue import DEEP, RIM
 from ..settings import Cleaning
@@ -17,7 +18,6 @@ from ..signals.series import RunReport
 from .edits import edits_sentence
 from .labelmap import LabelMap
 from .record import Record
-from .saved_meshes import meshes_sentence
 
 _SOURCES = {
     MOTION: "head motion, estimated from the frames by least squares",
@@ -68,7 +68,7 @@ def summary(parcellation: LabelMap) -> str:
             lines.append(f"Cleaning included {'; '.join(regressions)}.")
     if registered := registration_sentence(parcellation):
         lines.append(registered)
-    if record.method and (meshes := meshes_sentence(parcellation)):
+    if record.method and (meshes := _meshes_sentence(parcellation)):
         lines.append(meshes)
     if left_out := _left_out_sentence(parcellation):
         lines.append(left_out)
@@ -85,7 +85,7 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
         sentences += [
             registration_sentence(parcellation),
             f"{parcellation.geometry.noun.capitalize()} were taken from {record.mask_source}.",
-            meshes_sentence(parcellation),
+            _meshes_sentence(parcellation),
             cleaning_sentences(Cleaning.taken_from(record.settings), record.runs),
             _features_sentences(record),
         ]
@@ -101,6 +101,12 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
         *(at for name, at in _WORKS.items() if name in paragraph),
         *record.references,
     ]
+
+
+def _meshes_sentence(parcellation: LabelMap) -> str:
+    meshes = parcellation.record.meshes or known_meshes(parcellation.geometry).values()
+    names = list(dict.fromkeys(mesh.name for mesh in meshes))
+    return f"{'Meshes' if names[1:] else 'Mesh'}: {'; '.join(names)}." if names else ""
 
 
 def _left_out_sentence(parcellation: LabelMap) -> str:
@@ -159,18 +165,14 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> str:
         if runs[1:]
         else "The series were"
     )
+    times = dict.fromkeys(f"{run.t_r:.4g} s" if run.t_r else "unknown" for run in runs)
     sentences = (
-        _timing_sentence(runs),
+        f"The TR was {' or '.join(times)}.",
         f"{what} cleaned by {'; '.join(steps)}.",
         motion_sentence(runs),
         frames_sentence(runs),
     )
     return " ".join(filter(None, sentences))
-
-
-def _timing_sentence(runs: Sequence[RunReport]) -> str:
-    times = dict.fromkeys(f"{run.t_r:.4g} s" if run.t_r else "unknown" for run in runs)
-    return f"The TR was {' or '.join(times)}."
 
 
 def _regressions(settings: Cleaning, runs: Sequence[RunReport]) -> list[str]:

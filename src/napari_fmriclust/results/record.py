@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,8 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from .. import __version__
 from ..errors import InputError
-from ..geometry.base import Geometry
-from ..geometry.grid import Grid
 from ..geometry.registration import Registration
 from ..geometry.space import Space
 from ..io.image import BrainImage
@@ -133,24 +130,6 @@ class Record(BaseModel):
     def unscored(self, **changes: Any) -> Record:
         """This record for labels that have changed since, so that its scores no longer hold."""
         return self.model_copy(update={"figures": {}, "splits": [], **changes})
-
-    def placed(self, geometry: Geometry) -> Geometry:
-        """The geometry of one of this record's files, in the space that it was saved in.
-
-        That no longer holds for a file that was resampled since, or renamed after another space.
-        """
-        geometry = self._in_saved_space(geometry)
-        if self.registration and isinstance(geometry, Grid):
-            return geometry.registered_by(self.registration)
-        return geometry
-
-    def _in_saved_space(self, geometry: Geometry) -> Geometry:
-        saved, own = self.coordinate_space, geometry.space
-        if not saved.name or self.n_items not in (None, geometry.size):
-            return geometry
-        if own.named and own.name not in (saved.name, "native"):
-            return geometry.in_space(replace(own, subject=own.subject or saved.subject))
-        return geometry.in_space(saved)
 
     def position_of(self, run: BrainImage) -> int | None:
         """Which of the record's runs this is, if any."""

@@ -14,13 +14,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.base import Geometry
-from ..geometry.greyordinates import SIDE_NAMES
+from ..geometry.greyordinates import SIDE_NAMES, known_meshes
 from ..geometry.grid import Grid
 from ..io.bids import entities
 from ..io.hemispheres import hemisphere_path
+from ..io.meshes import mesh_image
 from ..io.outputs import image_files, output_paths, usual_ending
 from ..io.reading import open_image
-from ..io.tables import Table
 from ..io.text import read_json, write_json
 from ..io.tsv import write_tsv
 from ..io.writing import Writer, check_targets, write_together
@@ -28,8 +28,7 @@ from .label_tsv import MEASURED_COLUMNS, MNI_COLUMNS, write_table
 from .labelmap import LabelMap, default_entry
 from .moving import TARGETS, transform_files, transform_path
 from .probability_files import is_probseg, probability_files, probseg_path
-from .record import Record, SideFile, read_record
-from .saved_meshes import mesh_files
+from .record import MeshEntry, Record, SideFile, read_record
 from .side_files import SideFiles, beside, checksum, checksum_of_file, checksum_of_json
 
 _MAP_ENDING = re.compile(r"(?<!\.dtseries)\.nii(\.gz)?$|\.label\.gii$", re.I)
@@ -111,12 +110,13 @@ def save(
     return [*images, sidecar, table, *extras]
 
 
-def side_image(
-    sidecar: Path, role: str, values: np.ndarray, geometry: Geometry
-) -> tuple[SideFile, dict[Path, Writer]]:
+def add_side_image(
+    files: dict[Path, Writer], sidecar: Path, role: str, values: np.ndarray, geometry: Geometry
+) -> SideFile:
     """`x_dseg.json` has `x_dseg_mask.nii.gz`, which cannot be the name of fMRIPrep's own."""
     path = sidecar.with_name(f"{sidecar.stem}_{role}{usual_ending(geometry, labels=False)}")
-    return SideFile(name=path.name, checksum=checksum(values)), image_files(path, values, geometry)
+    files |= image_files(path, values, geometry)
+    return SideFile(name=path.name, checksum=checksum(values))
 
 
 def replaceable_side_files(
@@ -124,7 +124,7 @@ def replaceable_side_files(
 ) -> list[Path]:
     """The side files of the record that `record` replaces. Refuses to replace the user's own."""
     earlier = _earlier_record(sidecar)
-    ours = SideFiles(sidecar, earlier).paths() if earlier else []
+    ours = SideFiles(sidecar, earlier).side_paths() if earlier else []
     stems = f"{sidecar.stem}_", probseg_path(sidecar, ".").name
     ours = [path for path in ours if path.name.startswith(stems)]
     entries = [record.mask_file, record.target_file]
@@ -186,12 +186,9 @@ def _with_side_files(
     def add(role: str, values: np.ndarray | None, dtype: type) -> SideFile | None:
         if values is None:
             return None
-        entry, written = side_image(sidecar, role, values.astype(dtype), geometry)
-        files.update(written)
-        return entry
+        return add_side_image(files, sidecar, role, values.astype(dtype), geometry)
 
-    record.meshes, meshes = mesh_files(parcellation, sidecar)
-    files.update(meshes)
+    record.meshes = _add_meshes(files, sidecar, geometry) or record.meshes
     record.mask_file = add("mask", parcellation.mask, np.uint8)
     record.target_file = add("target", parcellation.target_mask, np.uint8)
     record.agreement_file = add("agreement", parcellation.agreement_values, np.float32)
@@ -199,7 +196,9 @@ def _with_side_files(
     files.update(images)
     record.probability_files = [entry] if entry else []
     if entry and is_probseg(entry.name):
-        target, content = probseg_path(sidecar, ".json"), _probseg_keys(parcellation, path)
+        names = list(map(parcellation.name_of, parcellation.numbers))
+        content = {"Description": _PROBSEG, "LabelMap": names, **_keys_of(path, geometry)}
+        target = probseg_path(sidecar, ".json")
         files[target] = partial(write_json, content=content)
         record.probability_files += [SideFile(name=target.name, checksum=checksum_of_json(content))]
     # Tables that were missing when the map was opened stay listed, so that they are asked for.
@@ -209,15 +208,23 @@ def _with_side_files(
     ]
     for number, table in enumerate(parcellation.confounds, 1):
         target = beside(path, f"_confounds{number}.tsv")
-        files[target] = partial(_write_confounds, table)
+        files[target] = partial(write_tsv, header=table.columns, rows=table.values.tolist())
         record.confounds_files.append(
             SideFile(name=target.name, checksum=checksum(table.values), given_as=table.name)
         )
     return record, files
 
 
-def _write_confounds(table: Table, path: Path) -> None:
-    write_tsv(path, table.columns, table.values.tolist())
+def _add_meshes(files: dict[Path, Writer], sidecar: Path, geometry: Geometry) -> list[MeshEntry]:
+    """They are copied, as a record names no folder. A template's is found again by its space."""
+    entries = []
+    for side, mesh in known_meshes(geometry).items():
+        entries.append(MeshEntry(side=side, name=mesh.name, owner=mesh.owner, in_mni=mesh.in_mni))
+        if not mesh.standard:
+            path = sidecar.with_name(f"{sidecar.stem}_mesh.{side.lower()}h.surf.gii")
+            entries[-1].file = SideFile(name=path.name, checksum=checksum(mesh.points))
+            files[path] = mesh_image(mesh, side).to_filename
+    return entries
 
 
 def _as_bids(record: Record, path: Path, geometry: Geometry) -> dict[str, Any]:
@@ -228,14 +235,6 @@ def _as_bids(record: Record, path: Path, geometry: Geometry) -> dict[str, Any]:
     content = record.model_dump(mode="json")
     return content | {
         key: at for key, at in (keys | MEASURED_COLUMNS).items() if key not in content
-    }
-
-
-def _probseg_keys(parcellation: LabelMap, path: Path) -> dict[str, Any]:
-    return {
-        "Description": _PROBSEG,
-        "LabelMap": list(map(parcellation.name_of, parcellation.numbers)),
-        **_keys_of(path, parcellation.geometry),
     }
 
 

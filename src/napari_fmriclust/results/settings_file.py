@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ import numpy as np
 
 from ..errors import InputError
 from ..io.image import BrainImage
-from ..io.tables import Table
 from ..io.text import read_json, write_json
 from ..io.writing import Writer, check_targets, write_together
 from ..methods import METHODS
@@ -21,15 +20,11 @@ from ..signals.inputs import Target
 from ..signals.masks.masking import read_mask
 from .migration import RETIRED
 from .record import Record, SideFile, read_record
-from .saving import replaceable_side_files, side_image
+from .saving import add_side_image, replaceable_side_files
 from .side_files import SideFiles
 
 
-@dataclass(frozen=True)
-class SettingsFile:
-    path: Path
-    record: Record
-
+class SettingsFile(SideFiles):
     @classmethod
     def read(cls, path: Path) -> SettingsFile:
         record = read_record(path)
@@ -52,7 +47,7 @@ class SettingsFile:
         return {name: value for name, value in self.record.settings.items() if name not in foreign}
 
     def stored_mask(self) -> BrainImage | None:
-        mask = SideFiles(self.path, self.record).image(self.record.mask_file)
+        mask = self.image(self.record.mask_file)
         if self.record.mask_file and not mask:
             raise InputError(
                 f"The mask saved with {self.path.name} is missing or was changed; give a mask."
@@ -62,17 +57,11 @@ class SettingsFile:
     def stored_target(self) -> Target:
         if self.record.target != "mask":
             return self.record.target
-        if target := SideFiles(self.path, self.record).image(self.record.target_file):
+        if target := self.image(self.record.target_file):
             return target
         raise InputError(
             f"The target saved with {self.path.name} is missing or was changed; give a target."
         )
-
-    def stored_confounds(self) -> list[Table]:
-        return SideFiles(self.path, self.record).confounds()
-
-    def side_paths(self) -> list[Path]:
-        return SideFiles(self.path, self.record).paths()
 
     def without_mask(self) -> SettingsFile:
         return replace(self, record=self.record.model_copy(update={"mask_file": None}))
@@ -99,9 +88,7 @@ def save_settings(
 
     def add(role: str, image: BrainImage) -> SideFile:
         inside = read_mask(image, image.geometry, settings.mask_threshold).astype(np.uint8)
-        entry, written = side_image(path, role, inside, image.geometry)
-        files.update(written)
-        return entry
+        return add_side_image(files, path, role, inside, image.geometry)
 
     if mask:
         record.mask_file, record.coordinate_space = add("mask", mask), mask.geometry.space

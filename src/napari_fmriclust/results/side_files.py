@@ -16,6 +16,7 @@ from isal import isal_zlib
 from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.greyordinates import Greyordinates
+from ..geometry.grid import Grid
 from ..geometry.mesh import Mesh
 from ..io.bids import stem
 from ..io.cortices import with_saved_meshes
@@ -27,7 +28,7 @@ from ..io.text import read_json
 from .probabilities import ProbabilityMaps
 from .probability_files import (
     PROBSEG,
-    checksum_of_probabilities,
+    checksum_of_maps,
     holds_probabilities,
     probseg_path,
     read_probabilities,
@@ -61,7 +62,7 @@ def checksum_of_file(path: Path) -> str | None:
         if path.suffix == ".json":
             return checksum_of_json(read_json(path))
         if holds_probabilities(path.name):
-            return checksum_of_probabilities(path)
+            return checksum_of_maps(open_image(path).frames())
         if path.name.endswith(".surf.gii"):
             return checksum(read_mesh(path)[0].points)
         is_table = path.suffix == ".tsv"
@@ -75,6 +76,18 @@ class SideFiles:
 
     path: Path  # of the record
     record: Record
+
+    @staticmethod
+    def that_hold(path: Path) -> SideFiles | None:
+        """Those that this file is one of, if it is still as it was saved."""
+        roles = rf"_(mask|target|agreement|likeliest)$|(_desc-clusters)?{PROBSEG}$"
+        name = re.sub(roles, "", stem(path.name))
+        for sidecar in path.with_name(f"{name}_dseg.json"), path.with_name(f"{name}.json"):
+            with suppress(InputError):  # an image needs no sidecar
+                record = read_record(sidecar)
+                if record and path in (files := SideFiles(sidecar, record)).side_paths():
+                    return files
+        return None
 
     def find(self, entry: SideFile) -> Path | None:
         """Where the file is now, if it is still what was saved."""
@@ -118,21 +131,30 @@ class SideFiles:
         return None
 
     def placed(self, geometry: Geometry) -> Geometry:
-        """`Record.placed`, and on the meshes that were saved, which are read when needed."""
-        record, found = self.record, self.record.placed(geometry)
-        if not isinstance(found, Greyordinates) or record.n_items != found.size:
-            return found
-        # A mesh may have shown that the space is not the usual one of so many vertices.
-        space = record.coordinate_space if record.meshes and not found.space.named else found.space
-        saved = {entry.side: partial(self._mesh, entry) for entry in record.meshes}
-        return with_saved_meshes(found, space, saved)
+        """The geometry of one of the record's files, in the space and on the meshes as saved.
+
+        That no longer holds for a file that was resampled since, or renamed after another space.
+        """
+        record, saved, space = self.record, self.record.coordinate_space, geometry.space
+        if saved.name and record.n_items in (None, geometry.size):
+            renamed = space.named and space.name not in (saved.name, "native")
+            space = replace(space, subject=space.subject or saved.subject) if renamed else saved
+        if isinstance(geometry, Greyordinates) and record.n_items == geometry.size:
+            # A mesh may have shown that the space is not the usual one of so many vertices.
+            space = saved if record.meshes and not space.named else space
+            meshes = {entry.side: partial(self._mesh, entry) for entry in record.meshes}
+            return with_saved_meshes(geometry, space, meshes)
+        geometry = geometry.in_space(space)
+        if record.registration and isinstance(geometry, Grid):
+            return geometry.registered_by(record.registration)
+        return geometry
 
     def _mesh(self, entry: MeshEntry) -> Mesh | None:
         if not (path := entry.file and self.find(entry.file)):
             return None
         return replace(read_mesh(path)[0], name=entry.name, owner=entry.owner, in_mni=entry.in_mni)
 
-    def confounds(self) -> list[Table]:
+    def stored_confounds(self) -> list[Table]:
         """The table of each run, or none unless they are all there."""
         tables = []
         for entry in self.record.confounds_files:
@@ -141,7 +163,7 @@ class SideFiles:
             tables.append(replace(read_table(path), name=entry.given_as or entry.name))
         return tables
 
-    def paths(self) -> list[Path]:
+    def side_paths(self) -> list[Path]:
         record = self.record
         entries = (
             record.mask_file,

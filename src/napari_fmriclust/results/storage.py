@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..io.bids import has_surface_ending, sidecars, stem
+from ..io.bids import has_surface_ending, sidecars
 from ..io.files import user_path
 from ..io.hemispheres import pair_path, partner_path
 from ..io.image import BrainImage
@@ -21,9 +20,7 @@ from ..io.labels import read_labels
 from ..io.lookup import NoLookupTable
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike, open_image, open_runs
-from ..io.writing import finish_save
-from .inner_names import with_inner_edits
-from .label_tsv import with_table
+from .label_tsv import with_inner_edits, with_table
 from .parcellation import Parcellation
 from .record import Record, SideFile, read_record
 from .side_files import SideFiles, beside
@@ -66,8 +63,6 @@ def load(
     """
     if isinstance(source, Parcellation):
         return source if names is None else with_names(source, user_path(names))
-    if isinstance(source, str | os.PathLike):
-        finish_save(user_path(source).parent)
     # A hemisphere that was saved by itself is not joined with the other.
     if isinstance(source, str | os.PathLike) and _is_hemisphere_with_record(user_path(source)):
         image = open_runs([source], surface)[0]
@@ -80,7 +75,6 @@ def load(
 
 def load_labels(path: Path) -> Parcellation:
     """A batch's map without its probabilities, masks and confounds, which take longest to read."""
-    finish_save(path.parent)
     image = open_image(path)
     return from_volume(image, read_labels(image), whole=False)
 
@@ -103,10 +97,9 @@ def from_volume(
         colors=image.label_colors,
         path=path,
     )
-    record = read_record(beside(path, ".json")) if path else None
-    if path and record and record.labels_checksum:
-        _require_both_halves(image, path, record)
-        found = _with_record(found, SideFiles(beside(path, ".json"), record), whole)
+    if path and (files := _files_of_map(path)):
+        _require_both_halves(image, path, files.record)
+        found = _with_record(found, files, whole)
         if os.path.lexists(table := beside(path, ".tsv")):
             found = with_inner_edits(with_table(found, table, own=True), image)
     elif path:
@@ -125,29 +118,26 @@ def open_mask(
     """Open any image. A saved map or its side file gets the space that its header cannot name."""
     image = open_image(source, surface)
     if image is not source and (path := _saved_as(image)):
-        owner = re.sub(r"_(mask|target|agreement)$", "", stem(path.name))
-        for sidecar in beside(path, ".json"), path.with_name(f"{owner}.json"):
-            with suppress(InputError):  # a mask needs no sidecar
-                record = read_record(sidecar)
-                if record and _is_of(record, sidecar, path):
-                    image.geometry = SideFiles(sidecar, record).placed(image.geometry)
+        with suppress(InputError):  # a mask needs no sidecar
+            if files := SideFiles.that_hold(path) or _files_of_map(path):
+                image.geometry = files.placed(image.geometry)
     return image
 
 
-def _is_of(record: Record, sidecar: Path, path: Path) -> bool:
-    if sidecar == beside(path, ".json"):
-        return bool(record.labels_checksum)
-    return path in SideFiles(sidecar, record).paths()
+def _files_of_map(path: Path) -> SideFiles | None:
+    """Those of the map whose record stands beside this name."""
+    record = read_record(sidecar := beside(path, ".json"))
+    return SideFiles(sidecar, record) if record and record.labels_checksum else None
 
 
 def is_result(path: Path) -> bool:
     """Whether a map's record stands beside this name."""
-    record = read_record(beside(path, ".json"))
-    return bool(record and record.labels_checksum)
+    return _files_of_map(path) is not None
 
 
 def _is_hemisphere_with_record(path: Path) -> bool:
-    return path.suffix == ".gii" and path.is_file() and is_result(path)
+    # Reading the record finishes any killed save, which may be what brings the file.
+    return path.suffix == ".gii" and is_result(path) and path.is_file()
 
 
 def _saved_as(image: BrainImage) -> Path | None:
@@ -187,7 +177,7 @@ def _with_record(plain: Parcellation, files: SideFiles, whole: bool) -> Parcella
         probability_maps=files.probabilities(plain.values, plain.geometry) if as_saved else None,
         mask=stored(record.mask_file),
         target_mask=stored(record.target_file),
-        confounds=files.confounds(),
+        confounds=files.stored_confounds(),
     )
 
 
