@@ -156,6 +156,39 @@ def test_no_run_takes_another_persons_mesh(tmp_path, run, owners, expected):
             mesh_of(path)
 
 
+@pytest.mark.parametrize("session", ["", "ses-a"])
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [
+        ("study/hemi-{}", True),
+        ("study/tpl-fsLR_hemi-{}_den-1k", True),
+        ("study/sub-1/sub-1_hemi-{}", True),
+        ("study/sub-2_hemi-{}", False),
+        ("study/hemi-{}_space-onavg", False),
+        ("study/hemi-{}_desc-other", False),
+        ("study/bob_{}", False),
+        ("hemi-{}", False),
+    ],
+)
+def test_a_run_inherits_a_mesh_as_in_bids(tmp_path, session, name, found):
+    folder = tmp_path / "study" / "sub-1" / session / "func"
+    runs = gifti_run(folder, "sub-1_hemi-{}_space-fsLR_bold.func.gii")[0]
+    meshes = write_meshes(tmp_path, f"{name}_midthickness.surf.gii")
+    if found:
+        assert mesh_of(*runs).path == meshes[0]
+    else:
+        with pytest.raises(InputError, match=r"No mesh.*--surface"):
+            mesh_of(*runs)
+
+
+def test_an_inherited_mesh_in_another_order_is_refused(reordered, tmp_path):
+    shutil.copy(*reordered["other mesh"], tmp_path / "hemi-L_midthickness.surf.gii")
+    (folder := tmp_path / "sub-1" / "func").mkdir(parents=True)
+    run = shutil.copy(reordered["run"], folder / "sub-1_hemi-L_space-onavg_bold.func.gii")
+    with pytest.raises(InputError, match="in another order"):
+        cluster(run)
+
+
 @pytest.mark.parametrize(
     ("space", "size", "wanted", "variable", "place"),
     [

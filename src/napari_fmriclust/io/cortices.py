@@ -90,7 +90,9 @@ class HemisphereFiles(MeshSearch):
     @cached_property
     def _found(self) -> Mesh | None:
         chosen = self.given or (self.saved() if self.saved else None)
-        return chosen or self.beside(self.n_vertices.__eq__) or self.of_template()
+        return (
+            chosen or self.beside(self.n_vertices.__eq__) or self.of_template() or self.inherited()
+        )
 
     @property
     def _is_fsaverage5(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,10 +15,15 @@ from platformdirs import user_cache_dir
 from ..geometry.greyordinates import Side
 from ..geometry.mesh import Mesh
 from ..geometry.space import SURFACE_TEMPLATES, Space
+from .bids import entities
 from .hemispheres import side_of
 from .mesh_names import is_named_after, is_of_another, owner_of
 from .meshes import fsaverage5_mesh, midway, read_mesh
 from .surface_spaces import DENSITIES, FSAVERAGE5_VERTICES, stated_space
+
+_BIDS_NAME = re.compile(r"([a-z]+-[A-Za-z0-9+]+_)+(midthickness|pial)\.surf\.gii")
+# A run's name may lack these. Its side, its space and its number of vertices are tested instead.
+_OF_THE_MESH = {"hemi", "space", "tpl", "den"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,20 @@ class MeshSearch:
         paths = (path for folder in self.template_folders() for path in self._candidates(folder))
         mesh = _first_fitting(paths, self.n_vertices.__eq__)
         return mesh and replace(mesh, in_mni=self.space.family in SURFACE_TEMPLATES, standard=True)
+
+    def inherited(self) -> Mesh | None:
+        """One that applies by BIDS inheritance, from as far up as the data set's root."""
+        own = entities(self.name)
+        folders = self.path.parents[:3] if self.path else ()
+        above = [at.parent for at in folders if f"sub-{own.get('sub')}" in at.parts[-3:]]
+
+        def applies(path: Path) -> bool:
+            theirs = entities(path.name)
+            agrees = all(own.get(key) == theirs[key] for key in theirs.keys() - _OF_THE_MESH)
+            return agrees and bool(_BIDS_NAME.fullmatch(path.name))
+
+        paths = (path for folder in above for path in self._candidates(folder))
+        return _first_fitting(filter(applies, paths), self.n_vertices.__eq__)
 
     @cached_property
     def why_none(self) -> str:
