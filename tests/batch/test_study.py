@@ -26,6 +26,7 @@ from napari_fmriclust.study.person import Person
 from napari_fmriclust.study.source import note_source, sources_of
 
 MNI = "space-MNI152NLin2009cAsym"
+AS_YEO = "space-MNI152NLin6Asym"  # as the stand-in for that atlas has the runs' very voxels
 HOSTILE = "</td><script>document.title='run'</script>"
 
 
@@ -99,6 +100,46 @@ def test_tables_and_maps_describe_the_individual_maps(study, batch, tmp_path):
     assert {path: path.read_bytes() for path in (batch.out / "study").iterdir()} == before
     for path in filter(os.path.isfile, batch.out.rglob("*")):
         assert str(tmp_path).encode() not in path.read_bytes()
+
+
+def test_names_from_an_atlas_reach_everyones_rows(batch, nilearn_data):
+    for number in 1, 2, 3:
+        fmriprep_run(batch.source, f"0{number}", space=AS_YEO, seed=number)
+    words = "--n-clusters", 3, "--individual"
+    assert batch(*words)[0] == 0
+    naming = ["compare", str(batch.group_map()), "yeo7", "-o", str(batch.group_map())]
+    assert main(naming) == main([*naming, "--overwrite", "--renumber"]) == 1
+    assert main([*naming, "--overwrite"]) == main([*naming, "--overwrite"]) == collect(batch) == 0
+    names = list(load(batch.group_map()).names.values())
+    assert len(names) == 3 and "Default" in " ".join(names)
+    assert table(batch, "sizes").name.tolist() == names * 3
+    assert set(table(batch, "connectivity").name_b) == set(names)
+    methods = (batch.out / "study" / "methods.md").read_text()
+    assert methods.count("named by their overlap with yeo7 (Yeo et al., 2011).") == 1
+    assert "@article{yeo2011," in methods
+
+    assert batch(*words) == (0, {"done": 3, "skipped": 4})
+    saved = batch.map("02", "modularityIndividual", "_timeseries.tsv")
+    assert [*pd.read_csv(saved, sep="\t")] == names
+
+
+def test_naming_replaces_no_map_from_elsewhere(nilearn_data):
+    path = str(save(image(blocks()[1]), nilearn_data / "theirs.nii.gz"))
+    assert main(["compare", path, "yeo7", "-o", path, "--overwrite"]) == 1
+
+
+def test_the_methods_merge_people_and_cite_only_a_known_atlas(batch, nilearn_data):
+    for subject, run in ("01", 1), ("01", 2), ("02", 1):
+        fmriprep_run(batch.source, subject, f"task-rest_run-{run}", AS_YEO, int(subject) + 10 * run)
+    words, path = ("--participant", "01", "02", "--atlas"), batch.out / "study" / "methods.md"
+    assert batch(*words, "yeo7")[0] == 0
+    methods = path.read_text()
+    assert "The atlas was yeo7 (Yeo et al., 2011)." in methods and "@article{yeo2011," in methods
+    assert "Each had 1\N{EN DASH}2 runs (median 1.5), " in methods
+    assert methods.count("Each run was cleaned by linear detrending") == 1
+    assert "runs were then joined (in 1 of 2 people)." in methods
+    assert batch(*words, save(image(blocks()[1]), nilearn_data / "Yeo7.nii"))[0] == 0
+    assert "Yeo7.nii (CITATION NEEDED)." in path.read_text() and "2011" not in path.read_text()
 
 
 def test_own_maps_are_matched_and_never_taken_by_their_numbers(batch):

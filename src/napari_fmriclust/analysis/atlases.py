@@ -13,7 +13,8 @@ from ..geometry.base import Geometry
 from ..geometry.greyordinates import Greyordinates
 from ..geometry.space import Space
 from ..results.parcellation import Parcellation
-from ..results.storage import load
+from ..results.record import Record
+from ..results.storage import MapLike, load
 
 ATLASES = ("yeo7", "yeo17", *(f"schaefer{count}" for count in range(100, 1001, 100)))
 # The files call them 7Networks_1 and so on.
@@ -23,11 +24,33 @@ _YEO_NAMES = {
     "Ventral attention A, Ventral attention B, Limbic A, Limbic B, Control C, Control A, "
     "Control B, Temporal parietal, Default C, Default A, Default B",
 }
+_YEO = (
+    "Yeo BTT, Krienen FM, Sepulcre J, et al. (2011). The organization of the human cerebral cortex "
+    "estimated by intrinsic functional connectivity. Journal of Neurophysiology 106:1125-1165."
+)
+_SCHAEFER = (
+    "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global parcellation of the human cerebral "
+    "cortex from intrinsic functional connectivity MRI. Cerebral Cortex 28:3095-3114."
+)
 _NAME = re.compile(r"yeo(7|17)|schaefer((?:[1-9]|10)00)(?:x(7|17))?")
 
 
-def is_atlas_name(text: str) -> bool:
-    return bool(_parsed(text))
+def is_atlas_name(path: Path) -> bool:
+    """A file goes before an atlas of the same name."""
+    return bool(_parsed(str(path))) and not path.is_file()
+
+
+def file_or_fetched(path: Path, like: Geometry | None = None) -> MapLike:
+    return fetch_atlas(str(path), like=like) if is_atlas_name(path) else path
+
+
+def cited(atlas: Parcellation) -> tuple[str, list[str]]:
+    """What a methods text calls an atlas, and the works that this cites. None is guessed."""
+    if atlas.record.method:
+        return f"{atlas.title}, a map made with napari-fmriclust", []
+    works = atlas.record.references
+    short = [re.sub(r" .*?\((\d{4})\).*", r" et al., \1", work) for work in works]
+    return f"{atlas.title} ({'; '.join(short) or 'CITATION NEEDED'})", works
 
 
 def fetch_atlas(
@@ -70,11 +93,16 @@ def fetch_atlas(
     atlas = replace(
         found,
         geometry=found.geometry.in_space(Space(fetched.template, named=True)),
+        record=Record(references=[_YEO if parsed[1] else _SCHAEFER]),
         title=parsed[0],
         names=dict(zip(labels, names, strict=False)),
         colors=dict(zip(labels, table["color"], strict=True)),
     )
-    return _sampled(atlas, like) if isinstance(like, Greyordinates) else atlas
+    if not isinstance(like, Greyordinates):
+        return atlas
+    if cause := like.why_not_in_mni():  # these atlases have no subcortex to fall back on
+        raise InputError(f"{atlas.title} cannot be sampled on this surface: {cause}.")
+    return atlas.resampled(like)
 
 
 def _parsed(name: str) -> re.Match[str] | None:
@@ -97,9 +125,3 @@ def _fetched(parsed: re.Match[str], data_dir: str | os.PathLike[str] | None) -> 
             f"{parsed[0]} could not be downloaded to {folder}; check the connection, or give "
             "the atlas as a file, with its table of names."
         ) from error
-
-
-def _sampled(atlas: Parcellation, surface: Greyordinates) -> Parcellation:
-    if cause := surface.why_not_in_mni():  # these atlases have no subcortex to fall back on
-        raise InputError(f"{atlas.title} cannot be sampled on this surface: {cause}.")
-    return atlas.resampled(surface)

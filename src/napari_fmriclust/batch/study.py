@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from ..analysis.atlases import file_or_fetched
 from ..group.store import Store, temporary_store
 from ..io.writing import remove_abandoned
 from ..pipeline.discovery import Subject
@@ -43,7 +44,7 @@ class Study:
 
     def __post_init__(self) -> None:
         """An atlas that has probabilities is fitted as it is, as is any by a job of an array."""
-        atlas = self.atlas and load_atlas(self.atlas)
+        atlas = self.atlas and load_atlas(file_or_fetched(self.atlas))
         is_plain = atlas and not (atlas.probability_maps or atlas.record.target)
         self._learns_from_atlas = is_plain and (self.individual or not self.only)
 

@@ -10,6 +10,7 @@ from functools import cache as once
 from functools import partial
 from pathlib import Path
 
+from ..analysis.atlases import file_or_fetched
 from ..analysis.overlap import Overlap
 from ..errors import InputError
 from ..geometry.base import Geometry
@@ -109,7 +110,7 @@ class Recipe:
                 "or give --overwrite."
             )
         method, settings = self.request.choose(self.method)
-        atlas = load_atlas(atlas_path) if atlas_path else None
+        atlas = load_atlas(file_or_fetched(atlas_path)) if atlas_path else None
         names = [each.output.name for each in people]
         inputs = [each.inputs for each in people]
         facts = [method.name, settings.model_dump(), names, inputs, atlas and _atlas_facts(atlas)]
@@ -138,7 +139,8 @@ class Recipe:
         """`stored` says where, and as whom, the person's cleaned runs may be waiting."""
         if stored:
             stored[0].restore(stored[1], cache)
-        fitting, progress = self._for(runs, cache).fitting(atlas_path), self.request.progress
+        fitting = self._for(runs, cache).fitting(file_or_fetched(atlas_path))
+        progress = self.request.progress
         assert fitting.atlas is not None
         stamps = self._stamps(fitting.inputs)
         facts = [fitting.settings.model_dump(), stamps, _atlas_facts(fitting.atlas)]

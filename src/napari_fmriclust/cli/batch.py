@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..analysis.atlases import is_atlas_name
 from ..batch.dataset import SUMMARY, check_folder, link_runs
 from ..batch.outcome import Outcome
 from ..batch.study import Study
@@ -37,13 +38,14 @@ def batch(arguments: Namespace) -> int:
         join_tasks=arguments.join_tasks,
         excluded=arguments.exclude,
     )
+    atlas = arguments.atlas
     study = Study(
         subjects=subjects,
         folder=arguments.output.absolute(),
         recipe=_recipe(arguments, subjects),
         group=arguments.group,
         individual=arguments.individual,
-        atlas=arguments.atlas and arguments.atlas.absolute(),
+        atlas=atlas.absolute() if atlas and not is_atlas_name(atlas) else atlas,
         only={each.entities["sub"] for each in subjects} if arguments.participant else (),
     )
     check_folder(study.folder, arguments.derivatives)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import napari_fmriclust as library
 
+from ..analysis.atlases import file_or_fetched
 from ..errors import InputError
 from ..io.writing import Writer, write_together
 from ..pipeline.request import Request
@@ -24,7 +25,7 @@ def cluster(arguments: Namespace) -> None:
 
 
 def individualize(arguments: Namespace) -> None:
-    atlas = load_atlas(arguments.atlas, arguments.names)
+    atlas = load_atlas(file_or_fetched(arguments.atlas), arguments.names)
     job = replace(_request(arguments), same_space=arguments.same_space).fitting(atlas)
     produce(arguments, job.inputs.runs[0].geometry, job.inputs.paths(), job.run)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..analysis import editing
-from ..analysis.atlases import fetch_atlas, is_atlas_name
+from ..analysis.atlases import cited, file_or_fetched
 from ..analysis.comparison import Comparison, NoOverlap
 from ..analysis.comparison import compare as compare_maps
 from ..errors import InputError
@@ -67,8 +68,11 @@ def compare(arguments: Namespace) -> None:
     )
     geometry = comparison.first.geometry
     inputs = [*comparison.first.as_input, *comparison.second.as_input]
+    # Naming changes no label, so a map of ours may take its own place.
+    naming = not (arguments.renumber or arguments.differences)
+    spared = [*comparison.first.inputs, *comparison.second.as_input] if naming else [*inputs]
     if arguments.output:
-        check_output(arguments.output, geometry, inputs, arguments.overwrite)
+        check_output(arguments.output, geometry, spared, arguments.overwrite)
         taken = [beside(arguments.output, ending).absolute() for ending in (".tsv", ".json")]
         if arguments.overlap and arguments.overlap.absolute() in taken:
             raise InputError(
@@ -77,11 +81,21 @@ def compare(arguments: Namespace) -> None:
             )
     if arguments.overlap:
         _write_overlap(arguments.overlap, comparison, inputs, arguments.overwrite)
-        inputs.append(arguments.overlap)
+        spared.append(arguments.overlap)
     if arguments.output:
-        make = comparison.renumbered if arguments.renumber else comparison.named
-        make = comparison.difference_map if arguments.differences else make
-        produce(arguments, geometry, inputs, lambda _: make())
+        other = comparison.renumbered if arguments.renumber else comparison.difference_map
+        produce(arguments, geometry, spared, lambda _: _named(comparison) if naming else other())
+
+
+def _named(comparison: Comparison) -> Parcellation:
+    """The methods text of a map of ours then says where its names are from."""
+    found, (name, works) = comparison.named(), cited(comparison.second)
+    if (record := found.record).description and comparison.namings:
+        sentence = f" Clusters were named by their overlap with {name}."
+        text = record.description.replace(sentence, "") + sentence
+        references = list(dict.fromkeys([*record.references, *works]))
+        record = record.model_copy(update={"description": text, "references": references})
+    return replace(found, record=record)
 
 
 def edit(arguments: Namespace) -> None:
@@ -118,10 +132,7 @@ def _inspected(arguments: Namespace, parcellation: Parcellation, progress: Progr
 
 
 def _atlas(arguments: Namespace, name: Path, parcellation: Parcellation) -> Parcellation:
-    """A file goes before an atlas of the same name."""
-    fetched = is_atlas_name(str(name)) and not name.is_file()
-    atlas = fetch_atlas(str(name), like=parcellation.geometry) if fetched else name
-    return load(atlas, arguments.names)
+    return load(file_or_fetched(name, parcellation.geometry), arguments.names)
 
 
 def _compared(arguments: Namespace, parcellation: Parcellation, atlas: Parcellation) -> Comparison:

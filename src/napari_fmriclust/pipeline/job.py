@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..analysis.atlases import cited
 from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.matching import confirmed
@@ -77,7 +78,9 @@ class Job:
             method = replace(method_fitting(others, series.geometry), lasting=lasting)
             left_out_of_prior = " The person's own part was first taken out of the prior."
         found = apply_method(method, series, self.settings, progress, checked=True)
-        found = replace(found, description=found.description + left_out_of_prior)
+        name, works = cited(atlas)
+        description = f"{found.description} The atlas was {name}.{left_out_of_prior}"
+        found = replace(found, description=description, references=[*found.references, *works])
         found.figures["atlas"] = atlas.checksum
         given = series.domain.gather(self.method.atlas)
         found.figures.update(gain_over(given, found.halves or [], series, progress))

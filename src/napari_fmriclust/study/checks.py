@@ -7,7 +7,7 @@ from math import exp, lgamma
 
 import numpy as np
 
-from .gathering import Analysis, Trend
+from .gathering import Analysis
 from .person import Person
 
 # The sign of the direction in which each figure is worse.
@@ -68,17 +68,19 @@ def _places(analysis: Analysis, person: Person) -> tuple[np.ndarray, np.ndarray]
     return np.flatnonzero(labels), np.searchsorted(analysis.numbers, labels[labels > 0])
 
 
-def motion_trends(analysis: Analysis) -> list[Trend] | None:
-    """The strongest first. None if the motion of too few people is known."""
+def motion_trends(analysis: Analysis) -> list[str] | None:
+    """What follows head motion, the strongest first. None if that of too few people is known."""
     motion = np.array([person.quality.get("mean_fd") for person in analysis.described], float)
     if np.isfinite(motion).sum() < FEWEST_PEOPLE or not analysis.table:
         return None
-    numbers, trends = np.array(analysis.numbers), []
-    sizes = np.arange(len(numbers))[:, None], shares(analysis)
-    for places, table in sizes, connections(analysis):
-        for at, rho in following(motion, table).items():
-            trends.append(Trend(tuple(numbers[places[at]].tolist()), rho))
-    return sorted(trends, key=lambda trend: -abs(trend.rho))
+    names = [analysis.table[label][0] for label in analysis.numbers]
+    sizes, (pairs, table) = following(motion, shares(analysis)), connections(analysis)
+    trends = [(f"the size of {names[at]}", rho) for at, rho in sizes.items()]
+    for at, rho in following(motion, table).items():
+        a, b = pairs[at]
+        between = f"the connection of {names[a]} with {names[b]}"
+        trends.append((f"the connectivity within {names[a]}" if a == b else between, rho))
+    return [f"{what} (rho {rho:+.2f})" for what, rho in sorted(trends, key=lambda at: -abs(at[1]))]
 
 
 def following(motion: np.ndarray, table: np.ndarray) -> dict[int, float]:

@@ -13,9 +13,9 @@ from ..progress import Progress, silent
 from .checks import motion_trends, outliers
 from .gathering import Analysis, gather
 from .index import FOLDER, GROUP_MAPS, INDEX, REPORT
+from .methods import methods_markdown
 from .page import render
 from .participants import find_participants, read_participants
-from .prose import methods_markdown, motion_warning
 from .publishing import publishing
 from .roster import SUMMARY, read_rosters
 from .source import without_folders
@@ -23,6 +23,7 @@ from .tables import write_tables
 
 # Above this a map for each label is gigabytes of zeros.
 _MOST_FREQUENCY_MAPS = 100
+_MOST_NAMED = 8
 
 
 def collect_study(folder: Path, excluded: Sequence[str] = (), progress: Progress = silent) -> Path:
@@ -64,8 +65,13 @@ def _complete(analysis: Analysis, folder: Path) -> None:
             f"Results of {noted[0].participant}{others} are left out; the quality table says why."
         )
     analysis.trends = motion_trends(analysis)
-    if analysis.trends:
-        analysis.notes.insert(0, motion_warning(analysis, analysis.trends))
+    if trends := analysis.trends:
+        more = f"; and {len(trends) - _MOST_NAMED:,} more" if trends[_MOST_NAMED:] else ""
+        analysis.notes.insert(
+            0,
+            f"Across people, these follow head motion: {'; '.join(trends[:_MOST_NAMED])}{more}. "
+            "Take mean_fd as a covariate, or leave out those who moved most.",
+        )
 
 
 def _write_maps(analysis: Analysis, scratch: Path, folder: Path) -> str | None:

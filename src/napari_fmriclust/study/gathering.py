@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +17,10 @@ from ..progress import Progress
 from ..results.colors import default_color
 from ..results.labelmap import default_name
 from ..results.parcellation import Parcellation
+from ..results.prose import methods_paragraph
 from ..results.record import Record
 from ..results.storage import load_labels
 from .common import Tally, common_geometry, in_common_space, matches, most_typical
-from .methods import Paragraph
 from .person import Person, quality_of, sizes_of
 from .roster import Listed, Roster
 from .signals import saved_connectivity
@@ -35,13 +34,6 @@ _LIKE_THE_ATLAS = (
 _UNMATCHED_COLOR = "#777777"
 
 
-class Trend(NamedTuple):
-    """A result that follows head motion across people."""
-
-    labels: tuple[int, ...]  # one for a size, and two for a connection
-    rho: float
-
-
 @dataclass(kw_only=True)
 class Analysis:
     """The people of one roster, under common labels."""
@@ -53,8 +45,7 @@ class Analysis:
     table: LabelTable = field(default_factory=dict)
     people: list[Person] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    trends: list[Trend] | None = None  # once they were tested
-    paragraph: Paragraph = field(default_factory=Paragraph)
+    trends: list[str] | None = None  # the results that follow head motion, once they were tested
 
     @property
     def individual(self) -> bool:
@@ -105,7 +96,7 @@ def gather(roster: Roster, progress: Progress) -> Analysis:
         if "atlas_gain" in found.figures and not beats_atlas(found.figures):
             person.doubt = f"Its reliability is given as 0: {NO_GAIN}."
             analysis.notes.append(_LIKE_THE_ATLAS)
-        analysis.paragraph.add(found)
+        person.methods = methods_paragraph(found)
         _connect(analysis, person, found, listed)
         placed = _label(analysis, person, found)
         colors = {

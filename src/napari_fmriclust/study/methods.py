@@ -1,116 +1,166 @@
-"""A methods section for many people, merged from the paragraph of each one's map."""
+"""A study's methods section, merged from the paragraph of each person's map."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
 
-from ..results.labelmap import LabelMap
+import numpy as np
+
 from ..results.prose import methods_paragraph
+from .gathering import Analysis
 
 _NUMBER = re.compile(r"(?<![\w.+-])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\w|[.,]\d)")
 _ONE = r"\b(1 (?:(?:[a-z-]+ ){0,3}frame|run))"  # whose plural is the same phrase
-_STEPS, _LAST_OF_CLEANING = " cleaned by ", "frames were kept"
+_STEPS = " cleaned by "
+_PREPARING = re.compile("frames were kept|was weighted|each scaled")  # the last such sentence
+# From one map's paragraph to a study's.
+_REWORDED = {
+    r"sub-\S*_([^\W_]+\.\w)": r"each person's \1",
+    r" \(in \d+ of the \d+ runs\)": "",
+    "The map was made with": "All steps were carried out with",
+    r"Meshes: (\S+); ": r"The cortical meshes were \1 and ",
+    r"(\d+ of \d+ frames were kept)": r"Per person, \1",
+    r"were joined after each was( cleaned by .*?\.) ": r"\1 A person's runs were then joined. ",
+    " left out:": " were left out as follows:",
+}
+_AMOUNTS = {
+    "runs": "{} runs",
+    "minutes_kept": "{} minutes of usable data",
+    "mean_fd": "a mean framewise displacement of {} mm",
+}
 _REFERENCE = re.compile(
     r"(?P<author>.+?) \((?P<year>\d{4})\)\. (?P<title>.+)\. "
     r"(?P<journal>[^.]+) (?P<volume>\d+)(\((?P<number>\d+)\))?:(?P<pages>[\w-]+)\."
 )
 
 
-@dataclass
-class _Phrase:
-    """Words that several people share, with the lowest and highest of each number among them."""
-
-    words: list[str]
-    ranges: list[tuple[str, str]]
-    people: int = 0
-
-    def text(self, everyone: int) -> str:
-        numbers = [low if low == high else f"{low}\N{EN DASH}{high}" for low, high in self.ranges]
-        text = "".join(
-            part for pair in zip(self.words, [*numbers, ""], strict=True) for part in pair
-        )
-        text = re.sub(rf"(?<!\u2013){_ONE}s\b", r"\1", text)
-        return text + (f" (in {self.people} of {everyone} people)" * (self.people < everyone))
+def methods_markdown(analyses: Sequence[Analysis]) -> tuple[str, str]:
+    """The section, and the BibTeX with which it ends."""
+    blocks, cited = ["# Methods"], set[str]()
+    for analysis in analyses:
+        texts, references = methods_of(analysis)
+        cited.update(references)
+        for heading, text in texts.items():
+            which = f" ({analysis.roster.name})" if analyses[1:] else ""
+            blocks += [f"## {_escaped(heading + which)}", _escaped(text)]
+    entries = bibtex(sorted(cited))
+    if cited:
+        blocks += ["## References", *map(_escaped, sorted(cited)), f"```bibtex\n{entries}```"]
+    return "\n\n".join(blocks) + "\n", entries
 
 
-class _Merged:
-    """Phrases in the order in which they are said."""
-
-    def __init__(self) -> None:
-        self.phrases: list[_Phrase] = []
-
-    def add(self, texts: Iterable[str]) -> None:
-        place, counted = 0, []
-        for text in texts:
-            parts = _NUMBER.split(re.sub(rf"{_ONE}\b", r"\1s", text))
-            words, numbers = parts[::2], parts[1::2]
-            if words not in (known := [phrase.words for phrase in self.phrases]):
-                known.insert(place, words)
-                self.phrases.insert(place, _Phrase(words, [(each, each) for each in numbers]))
-            phrase = self.phrases[known.index(words)]
-            place = max(place, known.index(words) + 1)
-            phrase.ranges = [
-                (min(low, number, key=_value), max(high, number, key=_value))
-                for (low, high), number in zip(phrase.ranges, numbers, strict=True)
-            ]
-            phrase.people += words not in counted
-            counted.append(words)
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*<\[$&]|(?<!\w)_", r"\\\g<0>", " ".join(text.split()))
 
 
-def _value(number: str) -> float:
-    return float(number.replace(",", ""))
-
-
-class Paragraph:
-    """Where people differ, it gives the range of each number, and how many had each step."""
-
-    def __init__(self) -> None:
-        self.people, self.references = 0, set[str]()
-        self._sentences, self._steps = _Merged(), _Merged()
-
-    def add(self, found: LabelMap) -> None:
-        text, references = methods_paragraph(found)
-        text = re.sub(r"sub-\S*_([^\W_]+\.\w)", r"the person's \1", text)
-        sentences = re.split(r"(?<=\.) (?=[A-Z\d])", text)
-        for at, sentence in enumerate(sentences):
-            if _STEPS in sentence:
-                steps = sentence.partition(_STEPS)[2].removesuffix(".")
-                steps = re.sub(r" \(in \d+ of the \d+ runs\)", "", steps)
-                self._steps.add(steps.split("; "))
-                sentences[at] = _STEPS
-        self._sentences.add(sentence.removesuffix(".") for sentence in sentences)
-        self.people += 1
-        self.references.update(references)
-
-    def sentences(self) -> list[str]:
-        steps = "; ".join(phrase.text(self.people) for phrase in self._steps.phrases)
-        return [
-            f"Before a person's runs were joined, each was cleaned by {steps}."
-            if phrase.words == [_STEPS]
-            else f"{phrase.text(self.people)}."
-            for phrase in self._sentences.phrases
-        ]
-
-
-def sections(
-    people: Paragraph, group: LabelMap | None, individual: bool
-) -> tuple[dict[str, str], list[str]]:
+def methods_of(analysis: Analysis) -> tuple[dict[str, str], list[str]]:
     """The text under each heading, in the order in which things ran, and the works cited."""
-    of_group, said = Paragraph(), people.sentences()
-    if group:
-        of_group.add(group)
-    cleaned = max((at for at, text in enumerate(said, 1) if _LAST_OF_CLEANING in text), default=0)
-    parts = [
-        ("Preparation", said[:cleaned]),
-        ("Individual maps" if individual else "Each person's map", said[cleaned:]),
-    ]
-    grouping = [text for text in of_group.sentences() if text not in said[:cleaned]]
-    parts.insert(1 if individual else 2, ("The group's map", grouping))
-    texts = {heading: " ".join(sentences) for heading, sentences in parts if sentences}
-    return texts, sorted(people.references | of_group.references)
+    people = [person.methods for person in analysis.described]
+    group = [methods_paragraph(analysis.group)] if analysis.group else []
+    said = _sentences([text for text, _ in people])
+    prepared = max((at for at, text in enumerate(said, 1) if _PREPARING.search(text)), default=0)
+    own = [re.sub("^The map", "Each map", text) for text in said[prepared:]]
+    grouping = _sentences([text for text, _ in group])
+    if analysis.individual and group:  # which says itself where it came from
+        own = [text for text in own if not text.startswith("The atlas was")]
+        own = [re.sub(r"An atlas of \S+ clusters", "The group's map", text) for text in own]
+    parts = [("Individual maps" if analysis.individual else "Each person's map", own)]
+    grouped = "The group's map", [text for text in grouping if text not in said]
+    parts.insert(0 if analysis.individual else 1, grouped)
+    texts = {
+        "People": _people(analysis),
+        "Preparation": " ".join(said[:prepared]),
+        **{heading: " ".join(sentences) for heading, sentences in parts},
+        "Measures": _measures(analysis),
+    }
+    cited = {work for _, works in people + group for work in works}
+    return {heading: text for heading, text in texts.items() if text}, sorted(cited)
+
+
+def _sentences(paragraphs: Sequence[str]) -> list[str]:
+    """The steps of the cleaning are merged one by one, as people may differ in any."""
+    people, steps = [], []
+    for text in paragraphs:
+        for pattern, words in _REWORDED.items():
+            text = re.sub(pattern, words, text)
+        sentences = re.split(r"\. (?=[A-Z\d])", text.removesuffix("."))
+        people.append([_STEPS if _STEPS in each else each for each in sentences])
+        steps.append("".join(each.partition(_STEPS)[2] for each in sentences).split("; "))
+    cleaning = f"Each run was cleaned {_listed([f'by {at}' for at in _merged(steps)])}"
+    return [f"{cleaning if text == _STEPS else text}." for text in _merged(people)]
+
+
+def _merged(people: Sequence[Sequence[str]]) -> list[str]:
+    """Everyone's phrases in order, with the range of each number, and how many had the phrase."""
+    order, numbers, speakers = list[tuple[str, ...]](), defaultdict(list), defaultdict(set)
+    for person, phrases in enumerate(people):
+        place = 0
+        for phrase in phrases:
+            parts = _NUMBER.split(re.sub(rf"{_ONE}\b", r"\1s", phrase))
+            if (words := tuple(parts[::2])) not in order:
+                order.insert(place, words)
+            place = max(place, order.index(words) + 1)
+            numbers[words].append(parts[1::2])
+            speakers[words].add(person)
+    texts = []
+    for words in order:
+        ranges = [*map(_range, zip(*numbers[words], strict=True)), ""]
+        text, count = "".join(map("".join, zip(words, ranges, strict=True))), len(speakers[words])
+        some = f" (in {count} of {len(people)} people)" if count < len(people) else ""
+        texts.append(_singular(text) + some)
+    return texts
+
+
+def _range(numbers: Sequence[str]) -> str:
+    rising = sorted(numbers, key=lambda number: float(number.replace(",", "")))
+    return "\N{EN DASH}".join(dict.fromkeys([rising[0], rising[-1]]))
+
+
+def _singular(text: str) -> str:
+    return re.sub(rf"(?<!\u2013){_ONE}s\b", r"\1", text)
+
+
+def _listed(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def _people(analysis: Analysis) -> str:
+    people, everyone, amounts = analysis.described, len(analysis.people), []
+    count = f"{len(people)} of {everyone}" if len(people) < everyone else str(everyone)
+    for name, words in _AMOUNTS.items():
+        values = np.array([person.quality.get(name) for person in people], float)
+        if (values := values[np.isfinite(values)]).size:
+            low, median, high = (f"{at:.3g}" for at in np.percentile(values, [0, 50, 100]))
+            spread = f" (median {median})" if low != high else ""
+            amounts.append(_singular(words.format(_range([low, high]))) + spread)
+    each = f" Each had {_listed(amounts)}." if amounts else ""
+    return f"The fMRI data of {count} {'people' if everyone > 1 else 'person'} were analysed.{each}"
+
+
+def _measures(analysis: Analysis) -> str:
+    noun = analysis.geometry.noun if analysis.geometry else "voxels or vertices"
+    return (
+        f"{labels_sentence(analysis)} A network's size was its share of the person's labelled "
+        f"{noun}. Connectivity between two networks was Pearson's correlation of their mean "
+        f"cleaned time series, and within a network the mean correlation between its {noun}."
+    )
+
+
+def labels_sentence(analysis: Analysis) -> str:
+    reference = "the group's map" if analysis.group else "the atlas"
+    if analysis.individual:
+        return f"Individual maps kept the labels of {reference}, so no matching was needed."
+    if analysis.reference is None:
+        return "The maps lay in no common space, so different people's clusters were not matched."
+    reference = reference if analysis.group else "the most typical person's map"
+    dice = [each for person in analysis.described for each in person.dice if each is not None]
+    return (
+        f"The clusters of each person's own map were matched one to one with those of {reference}, "
+        f"for the highest sum of Dice overlaps (median {np.median(dice or [0]):.2f})."
+    )
 
 
 def bibtex(references: Sequence[str]) -> str:

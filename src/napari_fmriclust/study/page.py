@@ -24,10 +24,11 @@ from ..figures.thumbnails import HEIGHT
 from ..io.image import MatrixImage
 from ..io.label_tables import with_distinct_names
 from ..results.labelmap import Cluster
-from .checks import OUTLYING, WORSE, connections, shares
+from . import checks
+from .checks import WORSE, connections, shares
 from .gathering import Analysis
+from .methods import labels_sentence, methods_of
 from .participants import Participants
-from .prose import labels_sentence, methods_of, motion_remark
 from .tables import QUALITY
 
 _SETTINGS = FigureSettings(dpi=130)
@@ -46,7 +47,7 @@ def render(analyses: Sequence[Analysis], participants: Participants) -> str:
         participants=participants,
         personal=[*participants.descriptions][:_MOST_PERSONAL_COLUMNS],
         about=QUALITY,
-        outlying=OUTLYING,
+        checks=checks,
         thumbnail_height=HEIGHT,
         script=script,
         script_digest=_base64(hashlib.sha256(script.encode()).digest()),
@@ -71,7 +72,6 @@ def _part(analysis: Analysis) -> dict[str, Any]:
             name for name in WORSE if any(each.quality.get(name) is not None for each in people)
         ],
         "warnings": dict.fromkeys(analysis.notes),
-        "motion": motion_remark(analysis.trends),
         "labels": labels_sentence(analysis),
         "sections": sections,
         "references": references,

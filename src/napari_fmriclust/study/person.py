@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Person:
     connectivity: np.ndarray | None = None  # a matrix, or only its diagonal
     doubt: str = ""  # of results that are not left out
     thumbnail: bytes = b""
+    methods: tuple[str, Sequence[str]] = "", ()  # the map's paragraph, and the works that it cites
 
 
 def sizes_of(found: LabelMap) -> dict[str, np.ndarray]:

@@ -30,7 +30,8 @@ def save_signals(result: LabelMap, output: Path, read: Callable[[], Series]) -> 
 
     It gives the person's cleaned series, which may have more items than the map labels.
     """
-    if _sidecar(result, output):
+    names = [name for name, _ in with_distinct_names(result.label_table).values()]
+    if (sidecar := _sidecar(result, output)) and sidecar.get("Names") == names:
         return
     from ..results.scores import ClusterSums
 
@@ -42,11 +43,11 @@ def save_signals(result: LabelMap, output: Path, read: Callable[[], Series]) -> 
         "Description": "Each cluster's mean cleaned signal in the data's own units. The rows are "
         "the kept frames of the runs in turn, and the columns are those of Labels.",
         "Labels": numbers,
+        "Names": names,
         "Runs": [{"Name": run.name, "Frames": run.kept.tolist()} for run in series.reports],
         "WithinCorrelation": [None if np.isnan(r) else r for r in sums.homogeneities().tolist()],
         "Map": _stamp(result),
     }
-    names = [name for name, _ in with_distinct_names(result.label_table).values()]
     with publishing(beside(output, _SIDECAR), content) as scratch:
         table = scratch / beside(output, _TABLE).name
         write_tsv(table, names, sums.time_series().astype(np.float32))
