@@ -8,7 +8,7 @@ from helpers import AFFINE, blocks, image, save, values
 from matplotlib.figure import Figure
 
 from napari_fmriclust import InputError, compare, fetch_atlas, load
-from napari_fmriclust.analysis.networks import group_by_network
+from napari_fmriclust.analysis.naming import group_by_network
 from napari_fmriclust.cli import main
 from napari_fmriclust.figures import plots
 from napari_fmriclust.pipeline.regions import region_of

@@ -116,9 +116,8 @@ def _fetched(parsed: re.Match[str], data_dir: str | os.PathLike[str] | None) -> 
     options: dict[str, Any] = {"data_dir": data_dir, "verbose": 0}
     try:
         if yeo:
-            return datasets.fetch_atlas_yeo_2011(**options | {"n_networks": int(yeo)})
-        size = {"n_rois": int(parcels), "yeo_networks": int(networks or 7)}
-        return datasets.fetch_atlas_schaefer_2018(**options | size)
+            return datasets.fetch_atlas_yeo_2011(n_networks=int(yeo), **options)
+        return datasets.fetch_atlas_schaefer_2018(int(parcels), int(networks or 7), **options)
     except (OSError, ValueError) as error:
         folder = data_dir or datasets.get_data_dirs()[0]
         raise InputError(

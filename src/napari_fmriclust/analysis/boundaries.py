@@ -7,6 +7,7 @@ distance apart. So smoothness earns a map nothing.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,17 @@ _AT_ONCE = 1024
 _DIRECTIONS = 63
 # Matching pairs by direction too is given up where it leaves less than this of the evidence.
 _LEAST_MATCHED = 0.2
+
+
+class Score(NamedTuple):
+    value: float
+    error: float  # the standard error, over blocks of frames
+
+    @classmethod
+    def of(cls, halves: list[np.ndarray]) -> Score:
+        """From each half's blocks. Under noise the two are alike, so their mean is no surer."""
+        error = np.mean([each.std(ddof=1) * np.sqrt(len(each)) for each in halves])
+        return cls(float(np.mean([each.sum() for each in halves])), float(error))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -160,11 +159,7 @@ class Comparison:
         first, stale = self.first, borrowed(self.first.names, self.second)
         names = {label: name for label, name in first.names.items() if label not in stale}
         names |= {label: found.name for label, found in self.namings.items()}
-        return replace(first, names=_distinct(names), inputs=self._inputs)
-
-    @property
-    def _inputs(self) -> list[Path]:
-        return [*self.first.inputs, *self.second.as_input]
+        return replace(first, names=_distinct(names), inputs=[*first.inputs, *self.second.as_input])
 
     def renumbered(self) -> Parcellation:
         """The first map, with the second's number and colour for each cluster that has a partner.
@@ -201,7 +196,7 @@ class Comparison:
             names=_distinct(names),
             colors=colors,
             columns=columns,
-            inputs=self._inputs,
+            inputs=[*first.inputs, *second.as_input],
             record=first.record.model_copy(update={"splits": splits}),
         )
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from ..settings import Settings
 from ..signals.features.noise import independent_frames
 from ..signals.series import Series
 from .artefacts import motion_left_in
-from .boundaries import BinnedPairs
+from .boundaries import BinnedPairs, Score
 from .overlap import Overlap
 
 # With more than this share of items going against it, a signal divides them, and is not shared.
@@ -31,11 +30,6 @@ _LEAST_CLEARED = 0.2
 def with_count(settings: Settings, count: int) -> ModularitySettings:
     """These settings for modularity, the quickest method."""
     return ModularitySettings.taken_from({**dict(settings), "n_clusters": count})
-
-
-class Score(NamedTuple):
-    value: float
-    error: float  # the standard error, over blocks of frames
 
 
 @dataclass(frozen=True)
@@ -96,10 +90,7 @@ class Halves:
 
     def _score(self, contrasts: list[np.ndarray], products: list[np.ndarray]) -> Score:
         parts = zip(reversed(contrasts), products, self._scales, strict=True)
-        blocks = [weights @ each / scale for weights, each, scale in parts]
-        # The two scores are much alike under noise, so their mean is no surer than either.
-        error = np.mean([each.std(ddof=1) * np.sqrt(len(each)) for each in blocks])
-        return Score(float(np.mean([each.sum() for each in blocks])), float(error))
+        return Score.of([weights @ each / scale for weights, each, scale in parts])
 
 
 def _without_motion(sample: Series) -> Series:

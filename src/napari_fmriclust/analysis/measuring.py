@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..algorithms.lattice import connected_pieces
 from ..errors import InputError
 from ..io.label_tables import with_distinct_names
 from ..methods import METHODS
@@ -34,35 +33,6 @@ class MeasuredMap:
     scores: ClusterSums = field(repr=False)
     clusters: list[Cluster] = field(repr=False)
     time_series: np.ndarray = field(repr=False)  # frames x clusters, in the data's own units
-
-    @classmethod
-    def of(
-        cls,
-        parcellation: Parcellation,
-        inputs: Inputs,
-        settings: Settings,
-        series: Series,
-        *,
-        on_run: np.ndarray,
-        contiguous: bool | None,
-    ) -> MeasuredMap:
-        """`contiguous` says whether the clusters are parcels; None tells it from their shape."""
-        clusters = parcellation.clusters()
-        numbers = [cluster.label for cluster in clusters]
-        labels = np.searchsorted(numbers, series.domain.gather(on_run)).astype(np.int32)
-        scores = ClusterSums(series, labels, len(numbers))
-        count = int(np.count_nonzero(scores.sizes))
-        if contiguous is None:
-            contiguous = _are_parcels(labels, series.domain.neighbours, settings.min_island)
-        return cls(
-            parcellation=parcellation,
-            inputs=inputs,
-            settings=settings.model_copy(update={"n_clusters": count, "contiguous": contiguous}),
-            on_run=on_run,
-            scores=scores,
-            clusters=clusters,
-            time_series=scores.time_series(),
-        )
 
     def renamed(self, parcellation: Parcellation) -> MeasuredMap:
         """These figures for a map with the same labels, and other names or colours."""
@@ -178,12 +148,3 @@ def _differences(then: RunReport, now: RunReport) -> list[str]:
             "its frames; the recorded frames were used."
         ]
     return []
-
-
-def _are_parcels(labels: np.ndarray, neighbours: np.ndarray, min_island: int) -> bool:
-    """Whether nearly all items are in their cluster's main piece, on islands that parcels fit."""
-    pieces = np.sort(np.bincount(connected_pieces(labels, neighbours)))
-    islands = np.bincount(connected_pieces(np.zeros_like(labels), neighbours))
-    count, large = len(np.unique(labels)), islands[islands >= min_island]
-    most = 0.95 * len(labels)
-    return bool(pieces[-count:].sum() > most and large.sum() > most and len(large) <= count)

@@ -1,4 +1,4 @@
-"""What a cluster may be called, from how it lies in an atlas."""
+"""What a cluster may be called, from how it lies in an atlas, and the network that this states."""
 
 from __future__ import annotations
 
@@ -67,3 +67,32 @@ def network_of(name: str) -> str:
     """The one network that a name states, or else the name, less a number that sets it apart."""
     stated = set(_NETWORK_IN_NAME.findall(name))
     return stated.pop() if len(stated) == 1 else _NUMBER.sub("", name)
+
+
+def group_by_network(connectivity: np.ndarray, names: Sequence[str]) -> dict[str, list[int]]:
+    """The rows of each network that the names state, with alike rows side by side.
+
+    If the names state none, there is one group with no name, and the connectivity alone orders it.
+    """
+    groups: dict[str, list[int]] = {}
+    for row in _alike_together(connectivity):
+        groups.setdefault(network_of(names[row]), []).append(row)
+    shared = sum(len(rows) for rows in groups.values() if len(rows) > 1)
+    if 2 * shared < len(names) or len(groups) == 1:
+        return {"": [row for rows in groups.values() for row in rows]}
+    # Clusters that an atlas left unnamed come last, together.
+    alone = [name for name, rows in groups.items() if len(rows) == 1]
+    if len(alone) > 3:
+        others = [groups.pop(name)[0] for name in alone]
+        groups["other"] = groups.pop("other", []) + others
+    return groups
+
+
+def _alike_together(connectivity: np.ndarray) -> list[int]:
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(connectivity) < 3:
+        return list(range(len(connectivity)))
+    distances = squareform(1 - np.nan_to_num(connectivity, nan=-1), checks=False)
+    return leaves_list(linkage(distances, "average")).tolist()

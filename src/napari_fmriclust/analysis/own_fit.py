@@ -13,7 +13,7 @@ from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..signals.features.weighting import Weighting
 from ..signals.series import Series
-from .boundaries import BinnedPairs
+from .boundaries import BinnedPairs, Score
 from .overlap import Overlap
 
 NO_GAIN = "it fits held-out frames no better than its atlas, so it says nothing of this person"
@@ -39,12 +39,8 @@ def gain_over(
     for half, labels in zip(sample.restricted(pairs.used).halves(), reversed(maps), strict=True):
         products = pairs.products(_evened(half), progress)
         blocks.append((pairs.matched_contrast(labels) - before) @ products)
-    # The two gains are much alike under noise, so their mean is no surer than either.
-    error = np.mean([each.std(ddof=1) * np.sqrt(len(each)) for each in blocks])
-    figures: dict[str, float | None] = {
-        "atlas_gain": float(np.mean([each.sum() for each in blocks])),
-        "atlas_gain_error": float(error),
-    }
+    gain = Score.of(blocks)
+    figures: dict[str, float | None] = {"atlas_gain": gain.value, "atlas_gain_error": gain.error}
     # The halves of a copy agree perfectly, and so do those of noise that leaves the atlas as it is.
     return figures | {"split_half_ari": Overlap(*maps).ari() if beats_atlas(figures) else 0.0}
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from ..errors import InputError
 from ..results.parcellation import Parcellation
+from ..study.person import amounts_of
 
 Status = Literal["done", "skipped", "failed"]
 _SCORES = ("modularity", "homogeneity", "anmi", "split_half_ari", "atlas_gain")
@@ -41,13 +42,7 @@ class Outcome:
             score = record.figures.get(name)
             cells[name] = None if score is None else round(score, 5)
         if runs:
-            cells |= {
-                "mask": record.mask_source,
-                "runs": len(runs),
-                "frames": sum(run.frames for run in runs),
-                "frames_kept": sum(len(run.kept) for run in runs),
-                "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
-            }
+            cells |= {"mask": record.mask_source, **amounts_of(runs)}
         notes = " ".join(dict.fromkeys(record.notes))
         return cls(output, "done" if made else "skipped", notes, cells)
 

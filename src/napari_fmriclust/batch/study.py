@@ -18,9 +18,10 @@ from .dataset import describe_folder
 from .outcome import Outcome
 from .summary import write_summary
 from .tasks import UNREAD, Recipe
-from .workers import Crew, Errand
+from .workers import Errand, InTurn, Workers
 
 Groups = dict[Path, list[Subject]]  # by the path of their map
+Crew = Workers | InTurn
 _NATIVE = "Maps in native space cannot be combined; choose a template with --space."
 
 
@@ -50,30 +51,29 @@ class Study:
 
     def run(self, workers: Crew, announce: Callable[[Outcome], None]) -> list[Outcome]:
         describe_folder(self.folder)
-        stage = partial(self._stage, workers, announce)
         fits_group_map = self.individual and not self.atlas
-        clustered = self._by(self._group_map) if self.group or fits_group_map else {}
-        learned = self._by(self._learned_atlas) if self._learns_from_atlas else {}
+        clustered = self._groups("") if self.group or fits_group_map else {}
+        learned = self._groups(LEARNED) if self._learns_from_atlas else {}
         learned = {at: some for at, some in learned.items() if _can_meet(some)}
         later = learned or (clustered if fits_group_map else {})
         with temporary_store(self.folder, len(self.subjects) if later else 0) as store:
-            stage([self._first_errand(each, store, clustered, learned) for each in self.subjects])
-            self._make_groups(workers, announce, store, clustered, None)
-            self._make_groups(workers, announce, store, learned, self.atlas)
-            stage(
-                [
-                    self._fitting(each, atlas, store)
-                    for atlas, members in later.items()
-                    for each in self._done(members)
-                    if not self.outcomes[atlas].failed
-                ]
-            )
+            errands = [self._first_errand(at, store, clustered, learned) for at in self.subjects]
+            self._note(workers.attempt(errands), announce)
+            self._note(self._group_maps(workers, store, clustered, None), announce)
+            self._note(self._group_maps(workers, store, learned, self.atlas), announce)
+            errands = [
+                self._fitting(each, atlas, store)
+                for atlas, members in later.items()
+                for each in self._done(members)
+                if not self.outcomes[atlas].failed
+            ]
+            self._note(workers.attempt(errands), announce)
         return list(self.outcomes.values())
 
     def _first_errand(
         self, subject: Subject, store: Store, clustered: Groups, learned: Groups
     ) -> Errand:
-        waits = self._learned_atlas(subject) in learned
+        waits = self._group_map(subject, LEARNED) in learned
         joins = store if waits or clustered else None
         fitting = self._fitting(subject, self.atlas) if self.atlas and not waits else {}
         return {self._map(subject): partial(self.recipe.cluster, subject.runs, joins), **fitting}
@@ -83,44 +83,30 @@ class Study:
         stored = (store, self._map(subject).name) if store else None
         return {output: partial(self.recipe.individualize, subject.runs, atlas, stored)}
 
-    def _make_groups(
-        self,
-        workers: Crew,
-        announce: Callable[[Outcome], None],
-        store: Store,
-        groups: Groups,
-        atlas: Path | None,
-    ) -> None:
+    def _group_maps(
+        self, workers: Crew, store: Store, groups: Groups, atlas: Path | None
+    ) -> Iterator[Outcome]:
         """People whose own maps were skipped are read only if their group's map is not finished."""
         chosen = {self._map(each).name for each in self.subjects}
         errands: dict[Path, Errand] = {}
         for path, members in groups.items():
             if members[0].is_in_own_space:
-                self._note([Outcome(path, "failed", _NATIVE)], announce)
+                yield Outcome(path, "failed", _NATIVE)
             elif people := [self.outcomes[self._map(each)] for each in self._done(members)]:
                 errands[path] = {path: partial(self.recipe.group, people, chosen, store, atlas)}
-
-        def outcomes() -> Iterator[Outcome]:
-            for outcome in list(workers.attempt(list(errands.values()))):
-                if outcome.message != UNREAD:
-                    yield outcome
-                    continue
-                reading = [
-                    {self._map(each): partial(self.recipe.join, each.runs, store)}
-                    for each in self._done(groups[outcome.output])
-                    if not store.has(self._map(each).name)
-                ]
-                if failed := [each for each in workers.attempt(reading) if each.failed]:
-                    yield replace(outcome, message=f"{failed[0].output.name}: {failed[0].message}")
-                else:
-                    yield from workers.attempt([errands[outcome.output]])
-
-        self._note(outcomes(), announce)
-
-    def _stage(
-        self, workers: Crew, announce: Callable[[Outcome], None], errands: list[Errand]
-    ) -> None:
-        self._note(workers.attempt(errands), announce)
+        for outcome in list(workers.attempt(list(errands.values()))):
+            if outcome.message != UNREAD:
+                yield outcome
+                continue
+            reading = [
+                {self._map(each): partial(self.recipe.join, each.runs, store)}
+                for each in self._done(groups[outcome.output])
+                if not store.has(self._map(each).name)
+            ]
+            if failed := [each for each in workers.attempt(reading) if each.failed]:
+                yield replace(outcome, message=f"{failed[0].output.name}: {failed[0].message}")
+            else:
+                yield from workers.attempt([errands[outcome.output]])
 
     def _note(self, outcomes: Iterable[Outcome], announce: Callable[[Outcome], None]) -> None:
         try:
@@ -131,10 +117,10 @@ class Study:
         finally:
             write_summary(self.folder / SUMMARY, self.outcomes.values(), self.only)
 
-    def _by(self, path_of: Callable[[Subject], Path]) -> Groups:
+    def _groups(self, kind: str) -> Groups:
         groups = defaultdict(list)
         for each in self.subjects:
-            groups[path_of(each)].append(each)
+            groups[self._group_map(each, kind)].append(each)
         return groups
 
     def _done(self, subjects: list[Subject]) -> list[Subject]:
@@ -143,11 +129,8 @@ class Study:
     def _map(self, subject: Subject) -> Path:
         return subject.output(self.folder, self.recipe.method)
 
-    def _group_map(self, subject: Subject) -> Path:
-        return subject.group_output(self.folder, self.recipe.method)
-
-    def _learned_atlas(self, subject: Subject) -> Path:
-        return subject.group_output(self.folder, f"{self.recipe.method}{LEARNED}")
+    def _group_map(self, subject: Subject, kind: str) -> Path:
+        return subject.group_output(self.folder, self.recipe.method + kind)
 
 
 def _can_meet(members: list[Subject]) -> bool:

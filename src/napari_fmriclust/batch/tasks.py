@@ -77,7 +77,7 @@ class Recipe:
                 result.figures["split_half_ari"] = Overlap(*(at.labels for at in halves)).ari()
             if store:
                 with suppress(InputError):  # reported when the group asks for them
-                    job.join(store, output.name, series, cache, progress)
+                    job.join(store, output.name, progress, cache, series)
             return result
 
         stamps = self._stamps(job.inputs)
@@ -87,9 +87,8 @@ class Recipe:
 
     def join(self, runs: list[Path], store: Store, own: Path, cache: SeriesCache) -> Outcome:
         """Put a person in the store whose `own` map was finished earlier."""
-        job, progress = self._for(runs, cache).clustering(self.method), self.request.progress
-        series = prepare(job.inputs, job.settings, progress, cache)
-        job.join(store, own.name, series, cache, progress)
+        job = self._for(runs, cache).clustering(self.method)
+        job.join(store, own.name, self.request.progress, cache)
         return Outcome(own, "skipped")
 
     def group(

@@ -14,7 +14,7 @@ from heapq import nlargest
 from multiprocessing import resource_tracker
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from ..errors import Cancelled, InputError
 from ..io.meshes import MeshPaths
@@ -49,17 +49,13 @@ _LOCAL_CONFIG = {
 _KILLED = "Its worker died each time, most likely for lack of memory."
 
 
-class Crew(Protocol):
-    def attempt(self, errands: Sequence[Errand]) -> Iterator[Outcome]:
-        """The outcome of each task, as it ends."""
-
-
 @dataclass(frozen=True)
 class Workers:
     client: Client
     say: Callable[[str], None]
 
     def attempt(self, errands: Sequence[Errand]) -> Iterator[Outcome]:
+        """The outcome of each task, as it ends."""
         suspects: list[tuple[Path, Task]] = []
         for errand, outcomes in self._run(errands):
             yield from outcomes
@@ -151,24 +147,6 @@ def memory_of_a_worker(
 
 def _bytes_on_disk(subject: Subject) -> int:
     return sum(run.stat().st_size for run in subject.runs if run.exists())
-
-
-def require_dask() -> None:
-    try:
-        import distributed  # noqa: F401
-    except ImportError:
-        raise InputError(
-            'A batch needs Dask\'s scheduler: pip install "dask[distributed]".'
-        ) from None
-
-
-def existing_cluster(address: str) -> Client:
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=15)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}.") from error
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The `batch` subcommand."""
+"""The `batch` and `study` subcommands."""
 
 from __future__ import annotations
 
@@ -6,25 +6,20 @@ import sys
 from argparse import Namespace
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.atlases import is_atlas_name
-from ..batch.dataset import SUMMARY, check_folder, link_runs
+from ..batch.dataset import check_folder, link_runs
 from ..batch.outcome import Outcome
 from ..batch.study import Study
 from ..batch.tasks import Recipe
-from ..batch.workers import (
-    Workers,
-    existing_cluster,
-    local_cluster,
-    memory_of_a_worker,
-    require_dask,
-)
-from ..pipeline.discovery import Subject, find_subjects
-from ..pipeline.request import Request
-from ..study.roster import people_in
-from .options import given_settings
-from .study import collect
+from ..batch.workers import Workers, local_cluster, memory_of_a_worker
+from ..errors import InputError
+from ..pipeline.discovery import find_subjects
+from ..progress import reporting
+from ..study.roster import SUMMARY, people_in, require_listed
+from .commands import announce, request_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -38,52 +33,58 @@ def batch(arguments: Namespace) -> int:
         join_tasks=arguments.join_tasks,
         excluded=arguments.exclude,
     )
-    atlas = arguments.atlas
+    atlas, folder = arguments.atlas, arguments.output.absolute()
+    recipe = Recipe.of(request_of(arguments), arguments.method, subjects, atlas)
     study = Study(
         subjects=subjects,
-        folder=arguments.output.absolute(),
-        recipe=_recipe(arguments, subjects),
+        folder=folder,
+        recipe=replace(recipe, reliability=arguments.reliability, overwrite=arguments.overwrite),
         group=arguments.group,
         individual=arguments.individual,
         atlas=atlas.absolute() if atlas and not is_atlas_name(atlas) else atlas,
         only={each.entities["sub"] for each in subjects} if arguments.participant else (),
     )
-    check_folder(study.folder, arguments.derivatives)
-    require_dask()
+    check_folder(folder, arguments.derivatives)
     with _cluster(arguments, study) as client:
         outcomes = study.run(Workers(client, _say), _announce)
     done = sum(not outcome.failed for outcome in outcomes)
-    print(f"{done} of {len(outcomes)} maps are done; see {study.folder / SUMMARY}")
-    link_runs(study.folder, arguments.derivatives)
+    print(f"{done} of {len(outcomes)} maps are done; see {folder / SUMMARY}")
+    link_runs(folder, arguments.derivatives)
     # Each job of an array would otherwise collect everyone.
-    if study.only and people_in(study.folder) - {f"sub-{label}" for label in study.only}:
+    if study.only and people_in(folder) - {f"sub-{label}" for label in study.only}:
         print(f"To collect everyone's results, run: fmriclust study {arguments.output}")
     elif done:
-        collect(study.folder, arguments.exclude)
+        _collect(folder, arguments.exclude)
     return int(done < len(outcomes))
 
 
+def study(arguments: Namespace) -> None:
+    require_listed(arguments.output, arguments.exclude)
+    _collect(arguments.output, arguments.exclude)
+
+
+def _collect(folder: Path, excluded: list[str]) -> None:
+    from ..study.collecting import collect_study  # matplotlib, which a batch loads last
+
+    with reporting(True) as progress:
+        report = collect_study(folder, excluded, progress)
+    announce([report])
+
+
 def _cluster(arguments: Namespace, study: Study) -> AbstractContextManager[Client]:
-    if arguments.scheduler:
-        return existing_cluster(arguments.scheduler)
-    count = len(study.subjects)
-    bytes_each = memory_of_a_worker(study.subjects, arguments.surface, study.copies_of_series)
-    return local_cluster(min(arguments.workers or count, count), bytes_each)
-
-
-def _recipe(arguments: Namespace, subjects: list[Subject]) -> Recipe:
-    request = Request(
-        bold=[],
-        mask=arguments.mask and arguments.mask.absolute(),
-        mask_labels=arguments.mask_labels,
-        target=arguments.target,
-        surface=arguments.surface,
-        settings=arguments.settings,
-        options=given_settings(arguments),
-        same_space=arguments.same_space,
-    )
-    recipe = Recipe.of(request, arguments.method, subjects, arguments.atlas)
-    return replace(recipe, reliability=arguments.reliability, overwrite=arguments.overwrite)
+    try:
+        from distributed import Client
+    except ImportError:
+        remedy = 'pip install "dask[distributed]"'
+        raise InputError(f"A batch needs Dask's scheduler: {remedy}.") from None
+    if not arguments.scheduler:
+        count = len(study.subjects)
+        bytes_each = memory_of_a_worker(study.subjects, arguments.surface, study.copies_of_series)
+        return local_cluster(min(arguments.workers or count, count), bytes_each)
+    try:
+        return Client(arguments.scheduler, timeout=15)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {arguments.scheduler}.") from error
 
 
 def _say(message: str) -> None:

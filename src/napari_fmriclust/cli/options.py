@@ -25,7 +25,7 @@ def add_surface(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--surface",
         nargs="+",
-        type=lambda name: Path(name).absolute(),
+        type=_path,
         metavar=("LEFT", "RIGHT"),
         help="The meshes of surface data. Default: those beside it, or its template's.",
     )
@@ -60,24 +60,28 @@ def add_confounds(parser: ArgumentParser) -> None:
 
 
 def add_mask_and_settings_file(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--mask", type=Path, metavar="IMG", help="Binary, labels or probabilities, on any grid."
-    )
-    parser.add_argument(
-        "--mask-labels",
-        nargs="+",
-        metavar="LABEL",
-        help="Only these of the mask, by number or name.",
-    )
-    parser.add_argument(
-        "--target",
-        type=lambda name: name if name == "brain" else Path(name).absolute(),
-        metavar="IMG|brain",
-        help="Cluster the mask by its connectivity with this mask, or the rest of the brain.",
-    )
-    parser.add_argument(
-        "--settings", type=Path, metavar="FILE.json", help="Saved with a map or from a widget."
-    )
+    add = parser.add_argument
+    add("--mask", type=_path, metavar="IMG", help="Binary, labels or probabilities, on any grid.")
+    add("--mask-labels", nargs="+", metavar="LABEL", help="Only these of it, by number or name.")
+    add_target(parser, "Cluster the mask by its connectivity with this, or the rest of the brain.")
+    add("--settings", type=Path, metavar="FILE.json", help="Saved with a map or from a widget.")
+
+
+def add_target(parser: ArgumentParser, what: str) -> None:
+    def target(name: str) -> Path | str:
+        return name if name == "brain" else _path(name)
+
+    parser.add_argument("--target", type=target, metavar="IMG|brain", help=what)
+
+
+def _path(name: str) -> Path:
+    """A batch's workers may start in another folder."""
+    return Path(name).absolute()
+
+
+def add_names(parser: ArgumentParser, whose: str) -> None:
+    what = f"{whose}: a lookup table, or one name on each line."
+    parser.add_argument("--names", type=Path, metavar="FILE", help=what)
 
 
 def add_settings(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+import re
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,16 +11,20 @@ from .. import __version__
 from ..figures.options import FigureSettings
 from ..methods import METHODS
 from ..methods.consensus import CombineSettings
-from ..settings import Settings
+from ..settings import Cleaning, Settings
 from .options import (
     add_confounds,
     add_mask_and_settings_file,
+    add_names,
     add_output,
     add_same_space,
     add_settings,
     add_surface,
+    add_target,
 )
-from .question_arguments import add_compare, add_edit, add_inspect, add_names
+
+_ATLASES = "yeo7, yeo17 or schaefer100 to schaefer1000, which nilearn downloads once"
+_FITTED = "Labels or their probabilities, or a name such as yeo7."
 
 
 class Parser(ArgumentParser):
@@ -53,20 +58,15 @@ def build_parser() -> Parser:
     add_settings(combine, CombineSettings)
 
     individual = command("individualize", "Fit an atlas's borders to one person's runs.")
-    individual.add_argument(
-        "--atlas", type=Path, required=True, metavar="IMG", help="Labels, or their probabilities."
-    )
+    individual.add_argument("--atlas", type=Path, required=True, metavar="IMG", help=_FITTED)
     add_names(individual, "For the atlas")
     _add_runs(individual)
     add_same_space(individual)
     add_settings(individual, Settings, skipped=("n_clusters", "min_island", "seed"))
 
-    for name, summary, add_arguments in (
-        ("inspect", "Write a map's time series, connectivity and HTML report.", add_inspect),
-        ("compare", "Compare a map with another, or with an atlas.", add_compare),
-        ("edit", "Merge, split or discard clusters of a map.", add_edit),
-    ):
-        add_arguments(command(name, summary, f"questions.{name}"))
+    _add_inspect(command("inspect", "Write a map's time series, connectivity and HTML report."))
+    _add_compare(command("compare", "Compare a map with another, or with an atlas."))
+    _add_edit(command("edit", "Merge, split or discard clusters of a map."))
 
     moved = command("transform", "Move a raw run's map onto its T1, or into MNI space.")
     moved.add_argument("labels", type=Path, metavar="LABELS")
@@ -82,12 +82,9 @@ def build_parser() -> Parser:
     add_same_space(figure, "Vouch that a volume of unknown space is in MNI space.")
     add_settings(figure, FigureSettings)
 
-    _add_batch(
-        command(
-            "batch", "Cluster every participant of a BIDS folder, raw or prepared.", "batch.batch"
-        )
-    )
-    study = command("study", "Collect a batch's folder into tables and a report.", "study.study")
+    summary = "Cluster every participant of a BIDS folder, raw or prepared."
+    _add_batch(command("batch", summary, "batch.batch"))
+    study = command("study", "Collect a batch's folder into tables and a report.", "batch.study")
     study.add_argument("output", type=Path, metavar="OUT_DIR", help="The folder of a batch.")
     study.add_argument(
         "--exclude", nargs="+", default=[], metavar="LABEL", help="Leave these participants out."
@@ -130,7 +127,7 @@ def _add_batch(parser: Parser) -> None:
     add("--reliability", action="store_true", help="Add split-half reliability to the summary.")
     add("--group", action="store_true", help="Cluster everyone's runs into a group atlas.")
     add("--individual", action="store_true", help="Then fit that atlas to each participant.")
-    add("--atlas", type=Path, metavar="IMG", help="Start each participant from this atlas.")
+    add("--atlas", type=Path, metavar="IMG", help=f"Fit it to each participant. {_FITTED}")
     add(
         "--scheduler", metavar="ADDRESS", help="A running Dask scheduler. Default: a local cluster."
     )
@@ -143,3 +140,72 @@ def _add_batch(parser: Parser) -> None:
     for method in METHODS.values():
         add_settings(parser, method.settings, skipped=added, title=f"settings of {method.name}")
         added |= set(method.settings.model_fields)
+
+
+def _add_inspect(parser: Parser) -> None:
+    add = parser.add_argument
+    add("labels", type=Path, metavar="LABELS")
+    add("bold", nargs="+", type=Path, metavar="BOLD")
+    add_output(parser, "PREFIX", "What the names of the files start with.")
+    add("--anatomy", type=Path, metavar="IMG", help="The report's background.")
+    add(
+        "--atlas",
+        type=Path,
+        metavar="IMG",
+        help=f"For names and fingerprints: a label image, or {_ATLASES}.",
+    )
+    add_names(parser, "For the atlas if there is one, or else for LABELS")
+    add("--sweep", action="store_true", help="Also try other numbers of clusters.")
+    add("--counts", type=_range, metavar="LOW-HIGH[:STEP]", help="Sweep these numbers of clusters.")
+    add("--confidence", action="store_true", help="Also write the confidence map.")
+    add(
+        "--connectivity-maps",
+        action=BooleanOptionalAction,
+        help="Also write each cluster's correlation with the whole brain. "
+        "Default: for a map made by connectivity.",
+    )
+    _add_cleaning(parser)
+
+
+def _add_compare(parser: Parser) -> None:
+    add = parser.add_argument
+    add("labels", type=Path, metavar="LABELS")
+    add("other", type=Path, metavar="OTHER", help=f"A label image, or {_ATLASES}.")
+    add_output(parser, what="Save LABELS again, named after OTHER.", required=False)
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead(
+        "--renumber", action="store_true", help="Save with OTHER's numbers and colours instead."
+    )
+    instead("--differences", action="store_true", help="Save only where the two differ instead.")
+    add("--overlap", type=Path, metavar="FILE.tsv", help="Write how much each two clusters share.")
+    add_names(parser, "For OTHER")
+    add_surface(parser)
+    add_same_space(parser)
+
+
+def _add_edit(parser: Parser) -> None:
+    add = parser.add_argument
+    add("labels", type=Path, metavar="LABELS")
+    add("bold", nargs="*", type=Path, metavar="BOLD", help="Its runs, to split or reassign.")
+    add_output(parser)
+    edit = parser.add_mutually_exclusive_group(required=True).add_argument
+    edit("--merge", nargs="+", type=int, metavar="LABEL", help="Join these into the first.")
+    edit("--split", nargs=2, type=int, metavar=("LABEL", "N"), help="Divide a cluster into N.")
+    edit("--discard", nargs="+", type=int, metavar="LABEL", help="Leave these out.")
+    edit("--reassign", nargs="+", type=int, metavar="LABEL", help="Give these to the others.")
+    add("--method", choices=list(METHODS), default="modularity", help="Default: modularity.")
+    _add_cleaning(parser)
+
+
+def _add_cleaning(parser: Parser) -> None:
+    add_confounds(parser)
+    add_target(parser, "Compare by connectivity with this. Default: the map's own target.")
+    add_surface(parser)
+    add_same_space(parser)
+    add_settings(parser, Cleaning, skipped=("mask_threshold",))
+
+
+def _range(text: str) -> range:
+    if not (found := re.fullmatch(r"(\d{1,4})-(\d{1,4})(?::([1-9]\d*))?", text)):
+        raise ArgumentTypeError("give a range such as 2-12, or 50-400:50")
+    return range(int(found[1]), int(found[2]) + 1, int(found[3] or 1))

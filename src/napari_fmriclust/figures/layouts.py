@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 
 from ..errors import InputError, warn_of
+from ..geometry.base import Geometry
 from ..geometry.greyordinates import Greyordinates
 from ..geometry.grid import Grid
 from ..geometry.matching import require_same_space
@@ -23,14 +24,13 @@ from ..results.labelmap import LabelMap
 from ..results.moving import placed, placed_in_template
 from .cortex import CortexViews, project
 from .options import FigureSettings
-from .page import MM_PER_INCH, Panel, compose, shortened
+from .page import MM_PER_INCH, Panel, Rows, compose, shortened
 from .planes import Cut, Slicer
-from .plots import DRAWING
 
 _PER_ROW = 4
 _MOST_PANELS = 40
 _WIDEST_PIXELS = 8000
-Rows = list[list[Panel]]
+_STEPS = 10
 
 
 def draw_map(
@@ -57,12 +57,21 @@ def draw_map(
         rows = _networks(found, anatomy)
     else:
         rows = _cortex(found, anatomy)
-    # Names stay text, which an editor can change and a journal can search.
-    with DRAWING, rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
-        legend, content = {} if layout == "networks" else with_distinct_names(table), io.BytesIO()
-        figure = compose(rows, legend, settings.width, settings.dpi, progress)
-        figure.savefig(content, format=file_format, dpi=settings.dpi, facecolor="white")
-    return content.getvalue()
+    legend = {} if layout == "networks" else with_distinct_names(table)
+    return compose(rows, legend, settings, progress, file_format)
+
+
+def in_steps(shares: np.ndarray, geometry: Geometry) -> LabelMap:
+    """Shares from 0 to 1 as a map, whose legend is its scale."""
+    steps = range(1, _STEPS + 1)
+    # 0.7 in single precision is a little less.
+    levels = np.minimum(np.floor(shares * _STEPS + 1e-4) + 1, _STEPS).astype(np.int32)
+    return LabelMap(
+        np.where(shares > 0, levels, 0),
+        geometry,
+        names={step: f"{(step - 1) / _STEPS:.0%} to {step / _STEPS:.0%}" for step in steps},
+        colors={step: to_hex(colormaps["viridis"]((step - 1) / (_STEPS - 1))) for step in steps},
+    )
 
 
 def _slices(slicer: Slicer, cuts: list[Cut], table: LabelTable) -> Rows:
@@ -99,9 +108,8 @@ def _networks(found: LabelMap, anatomy: BrainImage | None) -> Rows:
                 for panel in views.panels({label: entry})
             ]
         groups.append([replace(panels[0], title=shortened(entry[0])), *panels[1:]])
-    blank = Panel((0.0, 0.0), lambda shape: np.zeros((*shape, 4)))
-    if len(groups) % 2 and len(groups) > 1:
-        groups.append([replace(blank, size=panel.size) for panel in groups[0]])
+    if len(groups) % 2 and len(groups) > 1:  # blanks keep the last one in its column
+        groups.append([Panel(at.size, lambda shape: np.zeros((*shape, 4))) for at in groups[0]])
     return _in_rows([panel for group in groups for panel in group], 2 * len(groups[0]))
 
 
@@ -175,9 +183,7 @@ def _placed_on(found: LabelMap, anatomy: BrainImage) -> LabelMap:
 def _read_cuts(text: str | None) -> list[Cut]:
     """`z=-10 20 x=4` is two axial slices and a sagittal one."""
     cuts, axis = [], 2
-    for word in re.split(r"[\s,;]+", re.sub(r"\s*=\s*", "=", text or "")):
-        if not word:
-            continue
+    for word in re.findall(r"[^\s,;]+", re.sub(r"\s*=\s*", "=", text or "")):
         if not (found := re.fullmatch(r"(?:([xyz])=)?([-+]?\d+(?:\.\d+)?)", word.lower())):
             raise InputError(f"Give slices in mm, such as z=-10,20,x=4, and not {word!r}.")
         axis = "xyz".index(found[1]) if found[1] else axis

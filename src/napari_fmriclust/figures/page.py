@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -15,12 +18,15 @@ from matplotlib.textpath import text_to_path
 
 from ..io.label_tables import LabelTable
 from ..progress import Progress
+from .options import FigureSettings
 
 MM_PER_INCH = 25.4
 _FONT_POINTS = 7
 # On the page, in mm.
 _LINE, _MARGIN, _GAP, _SWATCH = 3.6, 1.5, 1.2, 2.4
 _LONGEST_LEGEND, _LONGEST_NAME = 60, 60
+# matplotlib's settings are global, and a report is drawn in another thread than the inspector.
+DRAWING = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,21 @@ def colors_of(labels: np.ndarray, table: LabelTable) -> np.ndarray:
     return colors.astype(np.float32)[np.where(numbers[index] == labels, index, 0)]
 
 
+Rows = list[list[Panel]]
+
+
 def compose(
-    rows: Sequence[Sequence[Panel]], legend: LabelTable, width: float, dpi: int, progress: Progress
-) -> Figure:
+    rows: Rows, legend: LabelTable, settings: FigureSettings, progress: Progress, kind: str = "png"
+) -> bytes:
+    """The content of a file of this `kind`."""
+    # Names stay text, which an editor can change and a journal can search.
+    with DRAWING, rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
+        figure = _laid_out(rows, legend, settings.width, settings.dpi, progress)
+        figure.savefig(content := io.BytesIO(), format=kind, dpi=settings.dpi, facecolor="white")
+    return content.getvalue()
+
+
+def _laid_out(rows: Rows, legend: LabelTable, width: float, dpi: int, progress: Progress) -> Figure:
     """`width` is the page's, in mm. Its height follows from the rows."""
     scale = min(
         (width - _GAP * (len(row) + 1)) / sum(panel.size[0] for panel in row) for row in rows

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,16 +14,15 @@ from matplotlib.figure import Figure
 
 from ..analysis.comparison import Comparison
 from ..analysis.fingerprints import Fingerprints
-from ..analysis.networks import group_by_network
+from ..analysis.naming import group_by_network
 from ..analysis.sweep import Sweep
 from ..results.labelmap import Cluster, LabelMap
+from .page import DRAWING
 
 _ROOMY_INCHES = 3
 _MOST_TICKS, _MOST_BARS = 20, 6
 # More cells than a screen has pixels would only slow the drawing.
 _MOST_CELLS = 500
-# matplotlib's settings are global, and a report is drawn in another thread than the inspector.
-DRAWING = threading.RLock()
 
 
 @contextmanager

@@ -6,7 +6,6 @@ import base64
 import io
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import jinja2
 import numpy as np
@@ -31,6 +30,15 @@ def png(size: tuple[float, float], draw: Callable[..., object], *arguments: obje
     return buffer.getvalue()
 
 
+def filled(template: str, **values: object) -> str:
+    loader = jinja2.PackageLoader("napari_fmriclust", ".")
+    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    pages.filters["figure"] = lambda value: "n/a" if np.isnan(value) else f"{value:.3f}"
+    pages.filters["percent"] = lambda value: "n/a" if np.isnan(value) else f"{value:.0%}"
+    return pages.get_template(template).render(values)
+
+
 def render(
     found: Findings, maps: np.ndarray | None, anatomy: BrainImage | None, progress: Progress
 ) -> str:
@@ -39,36 +47,29 @@ def render(
     drawn = measured.renamed(replace(measured.parcellation, names=names))
     clusters, shown = drawn.clusters, drawn.clusters[:_MOST_COURSES]
     courses, matrix = measured.time_series[:, : len(shown)], measured.connectivity
-    drawings: dict[str, Callable[[], bytes | None]] = {
-        "map": partial(draw_clusters, drawn, anatomy, progress),
-        "outlines": partial(draw_outlines, measured, anatomy, progress),
-        "courses": partial(png, (5.8, 3.6), plots.draw_time_courses, courses, shown),
-        "connectivity": partial(
-            png, (4.6, 3.6), plots.draw_connectivity, matrix, measured.clusters
-        ),
+
+    def plot(size: tuple[float, float], draw: Callable[..., object], *arguments: object) -> bytes:
+        progress("Drawing the report", 0.5)
+        return png(size, draw, *arguments)
+
+    pictures = {
+        "map": draw_clusters(drawn, anatomy, progress),
+        "outlines": draw_outlines(measured, anatomy, progress),
+        "courses": plot((5.8, 3.6), plots.draw_time_courses, courses, shown),
+        "connectivity": plot((4.6, 3.6), plots.draw_connectivity, matrix, measured.clusters),
     }
     if found.sweep:
-        drawings["sweep"] = partial(png, (6, 2.8), plots.draw_sweep, found.sweep)
+        pictures["sweep"] = plot((6, 2.8), plots.draw_sweep, found.sweep)
     if found.comparison and len(found.comparison.overlap.columns) > 1:
-        drawings["overlap"] = partial(png, (5.5, 4), plots.draw_overlap, found.comparison)
+        pictures["overlap"] = plot((5.5, 4), plots.draw_overlap, found.comparison)
     if prints := found.fingerprints:
-        drawings["fingerprints"] = partial(png, (7, 3.4), plots.draw_fingerprints, prints, clusters)
+        pictures["fingerprints"] = plot((7, 3.4), plots.draw_fingerprints, prints, clusters)
     if maps is not None:
-        maps = maps[:_MOST_MAPS]
-        drawings["maps"] = partial(draw_connectivity_maps, drawn, maps, anatomy, progress)
-    pictures: dict[str, str] = {}
-    for name, draw in drawings.items():
-        progress("Drawing the report", len(pictures) / len(drawings))
-        pictures[name] = base64.b64encode(draw() or b"").decode()
+        pictures["maps"] = draw_connectivity_maps(drawn, maps[:_MOST_MAPS], anatomy, progress)
     methods, references = methods_paragraph(measured.parcellation)
     cleaning = cleaning_sentences(measured.settings, measured.series.reports)
-    loader = jinja2.PackageLoader("napari_fmriclust", "figures")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["figure"] = lambda value: "n/a" if np.isnan(value) else f"{value:.3f}"
-    environment.filters["percent"] = lambda value: "n/a" if np.isnan(value) else f"{value:.0%}"
-    return environment.get_template("report.html").render(
+    return filled(
+        "figures/report.html",
         found=found,
         measured=measured,
         runs=measured.series.reports,

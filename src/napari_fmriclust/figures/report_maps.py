@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
+from scipy import ndimage
 
 from ..analysis.measuring import MeasuredMap
 from ..geometry.greyordinates import Greyordinates
@@ -16,18 +17,21 @@ from ..io.image import BrainImage
 from ..io.reading import open_volume
 from ..io.templates import mni_template
 from ..io.volume import Volume
+from ..preprocess.heads import FINEST_MM, glance_at
 from ..progress import Progress
 from ..results.labelmap import LabelMap
 from ..results.moving import ANATOMY, TEMPLATE, alignments
 from ..signals.masks.masking import automatic_mask
 from .layouts import draw_map, slicer_of, views_of
 from .options import FigureSettings
-from .outlines import draw_registrations
 from .page import Panel, compose, shortened
-from .plots import DRAWING
+from .planes import Cut, Slicer
 
 _SETTINGS = FigureSettings(dpi=180)
 _STEPS = 4  # of colour, on each side of zero
+_OUTLINES = {1: ("Edge of the run's brain", "#ff3b30"), 2: ("Its brightest tenth", "#00d5ff")}
+# Along x, y and z, as shares of the brain. The middle ones cross the ventricles.
+_CUTS = (0, 0.45), (1, 0.5), (2, 0.4), (2, 0.62)
 
 
 def draw_clusters(measured: MeasuredMap, anatomy: BrainImage | None, progress: Progress) -> bytes:
@@ -60,16 +64,13 @@ def draw_connectivity_maps(
             slicer = slicer_of(shown, background)
             panels = slicer.panels(slicer.spread_cuts()[1:], table)
         rows.append([replace(panels[0], title=shortened(cluster.name)), *panels[1:]])
-    with DRAWING:
-        content = io.BytesIO()
-        compose(rows, table, _SETTINGS.width, _SETTINGS.dpi, progress).savefig(content)
-    return content.getvalue()
+    return compose(rows, table, _SETTINGS, progress)
 
 
 def draw_outlines(
     measured: MeasuredMap, anatomy: BrainImage | None, progress: Progress
 ) -> bytes | None:
-    """The run on each image that the map was registered to, if there is any."""
+    """A row of slices for each image that the run was registered to, if there is any."""
     run, parcellation = measured.inputs.runs[0], measured.parcellation
     if not (isinstance(run, Volume) and run.geometry.same_as(parcellation.geometry)):
         return None
@@ -78,7 +79,33 @@ def draw_outlines(
         shown.append((fits[ANATOMY], open_volume(anatomy)))
     if TEMPLATE in fits:
         shown.append((fits[TEMPLATE], mni_template()))
-    return draw_registrations(run, shown, progress) if shown else None
+    if not shown or not (head := glance_at(run, FINEST_MM)):
+        return None
+    levels = head.bare.blurred(1.5).values
+    inner = ndimage.binary_erosion(head.brain)
+    fields = head.brain - 0.5, np.where(inner, levels, 0) - np.percentile(levels[inner], 90)
+    rows = []
+    for fit, target in shown:
+        grid = head.grid.moved(np.array(fit.matrix))
+        slicer = Slicer(grid.from_array(head.brain.astype(np.uint8)), grid, target)
+        cuts = [Cut(axis, float(np.quantile(slicer.points[:, axis], at))) for axis, at in _CUTS]
+        row = [
+            replace(panel, render=partial(_outlined, panel, slicer, cut, fields))
+            for cut, panel in zip(cuts, slicer.panels(cuts, {}), strict=True)
+        ]
+        rows.append([replace(row[0], title=fit.name), *row[1:]])
+    return compose(rows, _OUTLINES, _SETTINGS, progress)
+
+
+def _outlined(
+    panel: Panel, slicer: Slicer, cut: Cut, fields: tuple[np.ndarray, ...], pixels: tuple[int, int]
+) -> np.ndarray:
+    picture, grid = panel.render(pixels), slicer.grid
+    for field, (_, color) in zip(fields, _OUTLINES.values(), strict=True):
+        values = grid.from_array(field.astype(np.float32))
+        inside = slicer.sampled(values, grid, cut, slicer.box, pixels, linear=True) > 0
+        picture[inside & ~ndimage.binary_erosion(inside, iterations=2)] = to_rgb(color)
+    return picture
 
 
 def _scale(step: float) -> dict[int, tuple[str, str]]:

@@ -16,7 +16,6 @@ from .planes import Cut, Slicer
 
 HEIGHT = 64
 _PAPER, _UNLABELLED = (255, 255, 255), (225, 225, 225)
-_PALETTE = 256
 
 
 class Thumbnails:
@@ -40,12 +39,7 @@ class Thumbnails:
         inks = (ImageColor.getrgb(colors[label])[:3] for label in numbers[2:])
         palette, content = np.array([_PAPER, ground, *inks], np.uint8), io.BytesIO()
         index = np.searchsorted(numbers, np.where(self._items, labels[self._items - 1], -1))
-        if len(palette) > _PALETTE:
-            picture = Image.fromarray(palette[index])
-        else:
-            picture = Image.fromarray(index.astype(np.uint8))
-            picture.putpalette(palette.tobytes())
-        picture.save(content, "png")
+        Image.fromarray(palette[index]).save(content, "png")
         return content.getvalue()
 
 

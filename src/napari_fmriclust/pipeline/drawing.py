@@ -84,7 +84,7 @@ def figure(
 
 
 def _drawable(source: MapLike, surface: MeshPaths | None) -> LabelMap:
-    from ..figures.shares import in_steps
+    from ..figures.layouts import in_steps
 
     if isinstance(source, Parcellation):
         return source
@@ -93,5 +93,5 @@ def _drawable(source: MapLike, surface: MeshPaths | None) -> LabelMap:
     # Where all inputs agree, an agreement map holds only 0 and 1.
     named = stem(image.name).endswith(("_agreement", "_confidence"))
     if values.min() >= 0 and values.max() <= 1 + 1e-5 and (named or whole_numbers(values) is None):
-        return in_steps(values, image)
+        return replace(in_steps(values, image.geometry), title=image.name, inputs=list(image.paths))
     return load(source, surface=surface)

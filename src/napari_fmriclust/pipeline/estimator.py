@@ -24,7 +24,7 @@ from ..preprocess.stage import may_be_raw
 from ..signals.regression.timing import find_timing
 from .clustering import cluster
 from .group import cluster_group
-from .request import Request
+from .request import Request, listed
 
 _CLEANING = ("smoothing_fwhm", "detrend", "low_pass", "high_pass", "t_r")
 _FRAMES_AT_ONCE = 32
@@ -156,8 +156,8 @@ class Parcellations(TransformerMixin, BaseEstimator):
     def inverse_transform(self, signals: Any) -> Any:
         """An image in which each parcel has its signal. Several arrays give a list."""
         check_is_fitted(self)
-        listed = isinstance(signals, list | tuple) and np.ndim(signals[0]) > 0
-        images = [self._image(np.asarray(each)) for each in (signals if listed else [signals])]
+        several = isinstance(signals, list | tuple) and np.ndim(signals[0]) > 0
+        images = [self._image(np.asarray(each)) for each in (signals if several else [signals])]
         return images if images[1:] else images[0]
 
     @property
@@ -229,9 +229,7 @@ def _paired(imgs: Any, confounds: Any) -> tuple[list[Any], list[Any]]:
     runs = list(imgs) if hasattr(imgs, "__iter__") and not isinstance(imgs, str) else [imgs]
     if not runs:
         raise InputError("Give at least one run.")
-    if confounds is None:
-        return runs, [None] * len(runs)
-    tables = list(confounds) if isinstance(confounds, list | tuple) else [confounds]
+    tables = [None] * len(runs) if confounds is None else listed(confounds)
     if len(tables) != len(runs):
         raise InputError(f"There are {len(runs)} runs and {len(tables)} tables of confounds.")
     return runs, tables

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,19 +18,25 @@ from ..analysis.correlation import connectivity_maps
 from ..analysis.findings import Findings
 from ..analysis.measuring import MeasuredMap
 from ..analysis.quality import Quality, assess
-from ..errors import InputError
+from ..errors import InputError, warn_of
 from ..geometry.base import Geometry
+from ..geometry.grid import Grid
 from ..geometry.matching import require_same_space
+from ..geometry.registration import Alignment
+from ..io.bids import anatomy_folders
 from ..io.files import user_path
 from ..io.image import BrainImage
 from ..io.lookup import write_freesurfer_lut, write_fsleyes_lut
 from ..io.outputs import image_files, output_paths, usual_ending
-from ..io.reading import ImageLike, open_image
+from ..io.reading import ImageLike, open_image, open_volume
 from ..io.tsv import write_tsv
+from ..io.volume import Volume
 from ..io.writing import Writer, check_targets, write_together
 from ..parallel import one_blas_thread
+from ..preprocess.anatomy import fit_anatomy
+from ..preprocess.heads import FINEST_MM, glance_at
+from ..preprocess.template import NoFit
 from ..progress import Progress
-from .backdrop import on_anatomy
 from .map_runs import read_brain
 
 Found = TypeVar("Found", bound=Findings)
@@ -74,25 +81,6 @@ def suffixed(prefix: Prefix, suffix: str) -> Path:
     return user_path(prefix).with_name(f"{Path(prefix).name}_{suffix}")
 
 
-def _check(
-    measured: MeasuredMap,
-    anatomy: BrainImage | None,
-    targets: list[Path],
-    spared: Sequence[Path],
-    overwrite: bool,
-) -> None:
-    parcellation = measured.parcellation
-    protected = [*measured.inputs.paths(), *parcellation.as_input, *spared]
-    if anatomy:
-        # A surface map's anatomy is a volume, for its subcortex.
-        if type(anatomy.geometry) is type(parcellation.geometry):
-            require_same_space(
-                anatomy.name, anatomy.geometry, parcellation.title, parcellation.geometry
-            )
-        protected += anatomy.paths
-    check_targets(targets, protected, overwrite)
-
-
 def _verdict(measured: MeasuredMap, progress: Progress) -> Quality | None:
     """The tables are wanted even of a map that can have none."""
     try:
@@ -120,13 +108,18 @@ def export(
 
     measured, geometry = found.measured, found.measured.series.geometry
     given = None if anatomy is None else open_image(anatomy)
-    _check(measured, given, export_paths(prefix, geometry, extras), spared, overwrite)
+    labels = measured.parcellation
+    # A surface map's anatomy is a volume, for its subcortex.
+    if given and type(given.geometry) is type(labels.geometry):
+        require_same_space(given.name, given.geometry, labels.title, labels.geometry)
+    protected = [*measured.inputs.paths(), *labels.as_input, *(given.paths if given else [])]
+    check_targets(export_paths(prefix, geometry, extras), [*protected, *spared], overwrite)
     images = {_CONFIDENCE: confidence_map(measured, progress)} if extras.confidence else {}
     found = replace(found, quality=found.quality or _verdict(measured, progress))
     if extras.connectivity_maps:
         brain = found.brain or read_brain(measured, progress)
         found, images[_MAPS] = replace(found, brain=brain), connectivity_maps(measured, brain)
-    drawn, background = on_anatomy(measured, given, progress)
+    drawn, background = _on_anatomy(measured, given, progress)
     page = render(replace(found, measured=drawn), images.get(_MAPS), background, progress)
     names, entries = measured.distinct_names, [each[:3] for each in measured.clusters]
     frames = [(run.name, frame) for run in measured.series.reports for frame in run.kept]
@@ -176,3 +169,34 @@ def _cluster_table(found: Findings) -> Writer:
     ]
     header = ["index", "name", "color", "size", *figures, "likely_artefact"]
     return partial(write_tsv, header=header, rows=rows)
+
+
+def _on_anatomy(
+    measured: MeasuredMap, given: BrainImage | None, progress: Progress
+) -> tuple[MeasuredMap, BrainImage | None]:
+    """A T1 that is new to the map is registered now, and the map's own is sought by its name."""
+    run, grid = measured.inputs.runs[0], measured.parcellation.geometry
+    if not (isinstance(run, Volume) and isinstance(grid, Grid) and grid.registration):
+        return measured, given
+    if given is None:
+        own = grid.registration.anatomy
+        return measured, _beside(run, own) if own else None
+    placed = grid.route_to(given.geometry) is not None or grid.same_as(given.geometry)
+    if placed or not grid.same_as(run.geometry) or not (head := glance_at(run, FINEST_MM)):
+        return measured, given
+    try:
+        fit = fit_anatomy(head, open_volume(given), progress)
+    except NoFit as why:
+        warn_of([f"{run.name} was not aligned with {given.name}, so that is not shown: {why}."])
+        return measured, None
+    grid = replace(grid, registration=replace(grid.registration, anatomy=fit))
+    return measured.renamed(replace(measured.parcellation, geometry=grid)), given
+
+
+def _beside(run: Volume, fit: Alignment) -> Volume | None:
+    for folder in [run.path.parent, *anatomy_folders(run.path)] if run.path else []:
+        for path in (each for each in folder.iterdir() if each.name == fit.name):
+            with suppress(InputError):
+                if (volume := open_volume(path)).geometry.same_as(Grid.of(fit.target)):
+                    return volume
+    return None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,11 +21,11 @@ from ..results.probability_atlas import load_atlas
 from ..results.storage import MapLike
 from ..settings import Settings
 from ..signals.cache import SeriesCache
-from ..signals.preparation import prepare
 from .discovery import anatomy_for, find_subjects, have_confounds, person_of
-from .request import MaskLabels, Request, Runs, SettingsPath
+from .request import MaskLabels, Request, Runs, SettingsPath, listed
 
 People = str | os.PathLike[str] | Sequence[Runs] | Mapping[str, Runs]
+_Work = Callable[[str, Request, SeriesCache], None]
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,6 @@ def cluster_group(
     from ..group.maps import group_map
 
     shared = Request(
-        bold=[],
         mask=mask,
         mask_labels=mask_labels,
         target=target,
@@ -113,30 +111,26 @@ def cluster_group(
     )
     requests = _requests(people, filters, confounds, shared)
     chosen, checked = shared.choose(method)
-    start, fitted = atlas if atlas is None else load_atlas(atlas), {}
+    start, fitted = atlas if atlas is None else load_atlas(atlas), dict[str, Parcellation]()
+    own = {key: at for key, at in options.items() if key in Settings.model_fields}
     with (
         reporting(progress) as report,
         temporary_store(Path(tempfile.gettempdir()), individual * len(requests)) as store,
     ):
-        for index, (name, request) in enumerate(requests.items()):
-            step, cache = as_step(report, "Reading the people", index, len(requests)), SeriesCache()
-            with _naming(name):
-                job = replace(request, progress=step, cache=cache).clustering(method)
-                job.join(store, name, prepare(job.inputs, job.settings, step, cache), cache, step)
-        del cache
+
+        def join(name: str, request: Request, cache: SeriesCache) -> None:
+            request.clustering(method).join(store, name, request.progress, cache)
+
+        def fit(name: str, request: Request, cache: SeriesCache) -> None:
+            store.restore(name, cache)
+            fitted[name] = replace(request, options=own).fitting(found).run(request.progress, cache)
+
+        _for_each(requests, join, report, "Reading the people")
         found = group_map(
             store, [*requests], chosen, checked, atlas=start, same_space=same_space, progress=report
         )
-        own = {key: at for key, at in options.items() if key in Settings.model_fields}
-        for index, name in enumerate(found.record.provenance.maps if individual else []):
-            step, cache = (
-                as_step(report, "Fitting each person", index, len(requests)),
-                SeriesCache(),
-            )
-            store.restore(name, cache)
-            request = replace(requests[name], options=own, progress=step, cache=cache)
-            with _naming(name):
-                fitted[name] = request.fitting(found).run(step, cache)
+        members = {name: requests[name] for name in found.record.provenance.maps if individual}
+        _for_each(members, fit, report, "Fitting each person")
     warn_of([note for each in (found, *fitted.values()) for note in each.record.notes])
     return Group(found, fitted)
 
@@ -172,7 +166,7 @@ def _named(people: Sequence[Runs]) -> dict[str, Runs]:
     """By the `sub-` in their files' names, or else by their places."""
     named: dict[str, Runs] = {}
     for place, runs in enumerate(people, 1):
-        first = runs[0] if isinstance(runs, list | tuple) and runs else runs
+        first = next(iter(listed(runs)), None)
         stated = isinstance(first, str | os.PathLike) and person_of(Path(first))
         if (name := stated or f"person {place}") in named:
             raise InputError(f"{name} is there twice; give a person's runs as one inner list.")
@@ -181,10 +175,7 @@ def _named(people: Sequence[Runs]) -> dict[str, Runs]:
 
 
 def _of_folder(folder: Path, filters: Mapping[str, Any], shared: Request) -> dict[str, Request]:
-    wanted = {
-        key: list(map(str, labels if isinstance(labels, list | tuple) else [labels]))
-        for key, labels in filters.items()
-    }
+    wanted = {key: list(map(str, listed(labels))) for key, labels in filters.items()}
     desc = wanted.pop("desc", ["preproc"])[0]
     subjects = find_subjects(folder, wanted, desc=desc)
     kinds = sorted({each.kind for each in subjects})
@@ -202,9 +193,10 @@ def _of_folder(folder: Path, filters: Mapping[str, Any], shared: Request) -> dic
     }
 
 
-@contextmanager
-def _naming(person: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{person}: {error}") from error
+def _for_each(requests: Mapping[str, Request], work: _Work, progress: Progress, stage: str) -> None:
+    for index, (name, request) in enumerate(requests.items()):
+        step, cache = as_step(progress, stage, index, len(requests)), SeriesCache()
+        try:
+            work(name, replace(request, progress=step, cache=cache), cache)
+        except InputError as error:
+            raise type(error)(f"{name}: {error}") from error

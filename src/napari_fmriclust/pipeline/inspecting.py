@@ -27,7 +27,6 @@ from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
 from ..io.tables import ConfoundsLike
 from ..progress import Progress, reporting
-from ..results.labelmap import Cluster
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike, load
 from ..signals.series import Series
@@ -94,6 +93,10 @@ class Inspection:
 
     Attributes
     ----------
+    parcellation : Parcellation
+        The map.
+    clusters : list
+        The label, name, colour, size and centre of each.
     time_series : ndarray
         Frames x clusters: the mean cleaned signal of the items that have one, in the data's units.
     coverage : ndarray
@@ -106,20 +109,11 @@ class Inspection:
 
     def __init__(self, measured: MeasuredMap, *, same_space: bool = False) -> None:
         self.measured, self._same_space = measured, same_space
+        self.parcellation, self.clusters = measured.parcellation, measured.clusters
         self.time_series, self.coverage = measured.time_series, measured.coverage
         self.homogeneity, self.connectivity = measured.homogeneity, measured.connectivity
         self.quality: Quality | None = None
         self.last_sweep: Sweep | None = None
-
-    @property
-    def parcellation(self) -> Parcellation:
-        """The map."""
-        return self.measured.parcellation
-
-    @property
-    def clusters(self) -> list[Cluster]:
-        """The label, name, colour, size and centre of each."""
-        return self.measured.clusters
 
     @cached_property
     def artefacts(self) -> Artefacts:

@@ -45,16 +45,21 @@ class Job:
             return self._fitted(self.atlas, series, progress)
         found = apply_method(self.method, series, self.settings, progress, checked=True)
         progress("Scoring", 0)
-        return to_parcellation(self.method.name, self.inputs, self.settings, series, found)
+        return self._scored(series, found, np.arange(found.labels.max() + 1) + 1)
 
     def join(
-        self, store: Store, name: str, series: Series, cache: SeriesCache, progress: Progress
+        self,
+        store: Store,
+        name: str,
+        progress: Progress,
+        cache: SeriesCache,
+        series: Series | None = None,
     ) -> None:
-        """Put the person whose runs this would cluster among a group's."""
+        """Put the person among a group's. Their runs are read, unless these are their `series`."""
         from ..group.member import Member
         from ..methods.applying import apply_method
 
-        count = None
+        series, count = series or prepare(self.inputs, self.settings, progress, cache), None
         if not isinstance(self.settings.n_clusters, int):
             count = int(apply_method(self.method, series, self.settings, progress).labels.max()) + 1
         store.put(Member.of(name, self.inputs, series, count), series, self.settings, cache)
@@ -89,12 +94,50 @@ class Job:
         if absent := len(np.setdiff1d(atlas.values, [0, *numbers])):
             found.notes.append(f"{absent} of the atlas's clusters lie outside the mask.")
         settings = Settings.taken_from({**dict(self.settings), "n_clusters": len(numbers)})
-        result = to_parcellation(self.method.name, self.inputs, settings, series, found, numbers)
+        result = replace(self, settings=settings)._scored(series, found, numbers)
         left_out = result.record.left_out
         left_out["outside the atlas"] = left_out.pop("on small islands")
         if not atlas.geometry.same_as(result.geometry):  # so an unknown space was vouched for
             result = replace(result, geometry=confirmed(result.geometry, atlas.geometry))
         return replace(result, names=atlas.names, colors=atlas.colors, columns=atlas.columns)
+
+    @one_blas_thread()
+    def _scored(self, series: Series, found: Clustering, numbers: np.ndarray) -> Parcellation:
+        """Put a clustering on the run's geometry, under these `numbers`, with its record."""
+        from ..results.scores import ClusterSums
+
+        inputs, settings, domain = self.inputs, self.settings, series.domain
+        scores, chances = ClusterSums(series, found.labels), found.probabilities
+        target = inputs.target if isinstance(inputs.target, BrainImage) else None
+        fit = {"modularity": scores.modularity(), "homogeneity": scores.homogeneity()}
+        splits = scores.tree(settings.contiguous) if found.splits is None else found.splits
+        provenance, figures = Provenance.apart_from({"region": inputs.region, **found.figures})
+        record = Record(
+            method=self.method.name,
+            settings=settings.model_dump(),
+            seed=settings.seed,
+            runs=list(series.reports),
+            mask_source=inputs.region or series.mask_source,
+            target="mask" if isinstance(inputs.target, BrainImage) else inputs.target,
+            left_out={**series.left_out, "on small islands": int((found.labels < 0).sum())},
+            provenance=provenance,
+            figures=fit | figures,
+            description=found.description,
+            references=found.references,
+            notes=[*inputs.notes, *series.notes, *found.notes],
+            splits=[(int(numbers[parent]), int(numbers[child])) for parent, child in splits],
+        )
+        return Parcellation(
+            domain.scatter(np.append(numbers, 0).astype(np.int32)[found.labels]),
+            series.geometry,
+            record,
+            probability_maps=chances and ProbabilityMaps.on(domain, chances, numbers),
+            agreement_values=None if found.agreement is None else domain.scatter(found.agreement),
+            mask=series.requested_mask if inputs.mask else None,
+            target_mask=target.frame() > 0 if target else None,
+            confounds=list(inputs.confounds),
+            inputs=inputs.paths(),
+        )
 
 
 def method_fitting(atlas: Parcellation, geometry: Geometry) -> Method:
@@ -106,50 +149,3 @@ def method_fitting(atlas: Parcellation, geometry: Geometry) -> Method:
     if maps := there.probability_maps:
         return fitting(there.values, Probabilities(maps.labels, maps.values), maps.rows)
     return fitting(there.values)
-
-
-@one_blas_thread()
-def to_parcellation(
-    method: str,
-    inputs: Inputs,
-    settings: Settings,
-    series: Series,
-    found: Clustering,
-    numbers: np.ndarray | None = None,
-) -> Parcellation:
-    """Score a clustering and put it on the run's grid, numbered from 1 or by `numbers`."""
-    from ..results.scores import ClusterSums
-
-    scores = ClusterSums(series, found.labels)
-    numbers = np.arange(1, len(scores.sizes) + 1) if numbers is None else numbers
-    splits = scores.tree(settings.contiguous) if found.splits is None else found.splits
-    provenance, figures = Provenance.apart_from({"region": inputs.region, **found.figures})
-    record = Record(
-        method=method,
-        settings=settings.model_dump(),
-        seed=settings.seed,
-        runs=list(series.reports),
-        mask_source=inputs.region or series.mask_source,
-        target="mask" if isinstance(inputs.target, BrainImage) else inputs.target,
-        left_out={**series.left_out, "on small islands": int((found.labels < 0).sum())},
-        provenance=provenance,
-        figures={"modularity": scores.modularity(), "homogeneity": scores.homogeneity(), **figures},
-        description=found.description,
-        references=found.references,
-        notes=[*inputs.notes, *series.notes, *found.notes],
-        splits=[(int(numbers[parent]), int(numbers[child])) for parent, child in splits],
-    )
-    labels = series.domain.scatter(np.append(numbers, 0).astype(np.int32)[found.labels])
-    result = Parcellation(
-        labels, series.geometry, record, confounds=list(inputs.confounds), inputs=inputs.paths()
-    )
-    if found.probabilities is not None:
-        maps = ProbabilityMaps.on(series.domain, found.probabilities, numbers)
-        result = replace(result, probability_maps=maps)
-    if found.agreement is not None:
-        result = replace(result, agreement_values=series.domain.scatter(found.agreement))
-    if inputs.mask and series.requested_mask is not None:
-        result = replace(result, mask=series.requested_mask)
-    if isinstance(inputs.target, BrainImage):
-        result = replace(result, target_mask=inputs.target.frame() > 0)
-    return result

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..algorithms.lattice import connected_pieces
 from ..analysis.halves import MODULARITY, with_count
 from ..analysis.measuring import MeasuredMap
 from ..errors import InputError, warn_of
@@ -16,6 +17,7 @@ from ..methods import METHODS
 from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
+from ..results.scores import ClusterSums
 from ..settings import MAX_CLUSTERS, Cleaning
 from ..signals.cache import SeriesCache
 from ..signals.inputs import Inputs
@@ -49,14 +51,22 @@ def measure(
     kind = METHODS.get(record.method or "", MODULARITY).settings
     stored = dict(kind.taken_from(record.settings))
     settings = kind.checked(**{**stored, "n_clusters": 2, **options})
-    inputs = _with_own_mask(inputs, parcellation, on_run > 0)
-    series = _prepared(parcellation, inputs, settings, on_run > 0, progress=progress, cache=cache)
+    # The mask that the map was made in, and not its labels, so that editing changes no series.
+    mask = on_run > 0 if inputs.target else None
+    if parcellation.mask is not None:
+        mask = parcellation.geometry.resample(parcellation.mask.astype(np.uint8), run.geometry) > 0
+    image = None if mask is None else MatrixImage.of(mask, run.geometry, "the map")
+    inputs = replace(inputs, mask=image)
+    series = _prepared(parcellation, inputs, settings, on_run > 0, progress, cache)
     progress("Measuring the clusters", 0)
-    stated = "contiguous" in options or (record.method in METHODS and not settings.contiguous)
-    contiguous = settings.contiguous if stated else None
-    return MeasuredMap.of(
-        parcellation, inputs, settings, series, on_run=on_run, contiguous=contiguous
-    )
+    clusters, numbers = parcellation.clusters(), parcellation.numbers
+    labels = np.searchsorted(numbers, series.domain.gather(on_run)).astype(np.int32)
+    scores, contiguous = ClusterSums(series, labels, len(numbers)), settings.contiguous
+    if "contiguous" not in options and (contiguous or record.method not in METHODS):
+        contiguous = _are_parcels(labels, series.domain.neighbours, settings.min_island)
+    shown = {"n_clusters": int(np.count_nonzero(scores.sizes)), "contiguous": contiguous}
+    settings, courses = settings.model_copy(update=shown), scores.time_series()
+    return MeasuredMap(parcellation, inputs, settings, on_run, scores, clusters, courses)
 
 
 def read_brain(
@@ -67,9 +77,7 @@ def read_brain(
     if inputs.target:  # such a region is cleaned as a part of the brain
         inputs = replace(inputs, mask=None, target=None)
     items = automatic_mask(inputs.runs[0]) | (measured.on_run > 0)
-    return _prepared(
-        measured.parcellation, inputs, measured.settings, items, progress=progress, cache=cache
-    )
+    return _prepared(measured.parcellation, inputs, measured.settings, items, progress, cache)
 
 
 def map_at(measured: MeasuredMap, n_clusters: int, progress: Progress = silent) -> Parcellation:
@@ -82,22 +90,11 @@ def map_at(measured: MeasuredMap, n_clusters: int, progress: Progress = silent) 
     return job.run_on(replace(series, mask_source=source), progress)
 
 
-def _with_own_mask(inputs: Inputs, parcellation: Parcellation, labelled: np.ndarray) -> Inputs:
-    """The mask that the map was made in, and not its labels, so that editing changes no series."""
-    geometry, mask = inputs.runs[0].geometry, None
-    if parcellation.mask is not None:
-        mask = parcellation.geometry.resample(parcellation.mask.astype(np.uint8), geometry) > 0
-    elif inputs.target:
-        mask = labelled
-    return replace(inputs, mask=None if mask is None else MatrixImage.of(mask, geometry, "the map"))
-
-
 def _prepared(
     parcellation: Parcellation,
     inputs: Inputs,
     settings: Cleaning,
     items: np.ndarray,
-    *,
     progress: Progress,
     cache: SeriesCache | None,
 ) -> Series:
@@ -106,3 +103,12 @@ def _prepared(
     unchanged = Cleaning.taken_from(record.settings) == Cleaning.taken_from(settings)
     recorded = record.runs if unchanged else ()
     return prepare(inputs, settings, progress, cache, items=items, recorded=recorded)
+
+
+def _are_parcels(labels: np.ndarray, neighbours: np.ndarray, min_island: int) -> bool:
+    """Whether nearly all items are in their cluster's main piece, on islands that parcels fit."""
+    pieces = np.sort(np.bincount(connected_pieces(labels, neighbours)))
+    islands = np.bincount(connected_pieces(np.zeros_like(labels), neighbours))
+    count, large = len(np.unique(labels)), islands[islands >= min_island]
+    most = 0.95 * len(labels)
+    return bool(pieces[-count:].sum() > most and large.sum() > most and len(large) <= count)

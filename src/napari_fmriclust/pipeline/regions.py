@@ -18,14 +18,17 @@ from ..signals.masks.masking import read_mask, require_in_brain, require_order_o
 _MOST_LISTED = 6
 
 
+def as_mask(values: np.ndarray, source: Parcellation) -> BrainImage:
+    mask = MatrixImage.of((values > 0).astype(np.uint8), source.geometry, source.title)
+    mask.paths = source.as_input
+    return mask
+
+
 def region_of(atlas: Parcellation, wanted: Sequence[int | str]) -> tuple[BrainImage, str]:
     """A mask of the labels with these numbers or names, and what to call it."""
     present = atlas.numbers
     labels = sorted({label for each in wanted for label in _labels_of(each, atlas, present)})
-    mask = MatrixImage.of(
-        np.isin(atlas.values, labels).astype(np.uint8), atlas.geometry, atlas.title
-    )
-    mask.paths = atlas.as_input
+    mask = as_mask(np.isin(atlas.values, labels), atlas)
     listed = [f"{at} ({atlas.names[at]})" if at in atlas.names else str(at) for at in labels]
     if len(listed) > _MOST_LISTED:
         listed = list(map(str, labels))

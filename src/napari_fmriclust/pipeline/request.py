@@ -17,7 +17,7 @@ from ..geometry.grid import Grid
 from ..geometry.matching import Placed, require_match, sampling_notes
 from ..io.cortices import with_meshes_of
 from ..io.files import user_path
-from ..io.image import BrainImage, MatrixImage
+from ..io.image import BrainImage
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike, open_volume
 from ..io.tables import ConfoundsLike, Table
@@ -38,7 +38,7 @@ from ..signals.masks.masking import require_in_brain
 from ..signals.preparation import preprocessed
 from ..signals.regression.timing import find_timing
 from .job import Job, method_fitting
-from .regions import region_of, target_on
+from .regions import as_mask, region_of, target_on
 
 Runs = ImageLike | Sequence[ImageLike]
 SettingsPath = str | os.PathLike[str] | None
@@ -51,7 +51,7 @@ _TARGET_NEEDS_MASK = "A target needs a mask: the region to divide by its connect
 class Request:
     """Runs, and all that goes with them. Nothing is opened until a method is called."""
 
-    bold: Runs
+    bold: Runs = ()
     # Where these are not given, they are those of the settings file.
     mask: MapLike | None = None
     mask_labels: MaskLabels = None  # which of the mask's labels count, if not all
@@ -80,12 +80,9 @@ class Request:
         """The atlas sets the number of clusters. One made by connectivity is fitted by it."""
         settings = self._checked(Settings, n_clusters=1)
         atlas = load_atlas(atlas)
-        inputs = _noting(self._preprocessed(self._inputs(settings, atlas), settings), atlas)
-        self._require_fit(atlas, inputs.runs[0])
-        inputs = _with_target(inputs, inputs.target or _target_of(atlas), None)
+        inputs = _noting(self._with_map(self._inputs(settings, atlas), settings, atlas), atlas)
         if inputs.target and not inputs.mask:
-            inputs = replace(inputs, mask=_as_mask(atlas.values, atlas))
-        inputs = replace(inputs, others=[*inputs.others, *atlas.as_input])
+            inputs = replace(inputs, mask=as_mask(atlas.values, atlas))
         return Job(inputs, method_fitting(atlas, inputs.runs[0].geometry), settings, atlas)
 
     def inspecting(self, parcellation: Parcellation) -> Inputs:
@@ -98,18 +95,11 @@ class Request:
                 inputs, anatomy=known if run.geometry.same_as(Grid.of(known.run)) else None
             )
         cleaning = Cleaning.taken_from({**record.settings, **self.options})
-        inputs = self._preprocessed(inputs, cleaning)
-        self._require_fit(parcellation, inputs.runs[0])
-        inputs = _with_target(inputs, inputs.target or _target_of(parcellation), None)
+        inputs = self._with_map(inputs, cleaning, parcellation)
         tables = inputs.confounds or _own_confounds(
             parcellation.title, record, parcellation.confounds, inputs.runs
         )
-        return replace(
-            inputs,
-            confounds=tables,
-            region=record.provenance.region,
-            others=[*inputs.others, *parcellation.as_input],
-        )
+        return replace(inputs, confounds=tables, region=record.provenance.region)
 
     def check_files(self) -> None:
         """Refuse a mask, labels or a target that would serve no run."""
@@ -154,9 +144,6 @@ class Request:
             raise InputError(f"{volume.name} has {volume.n_frames} frames, and a T1 must have one.")
         return volume
 
-    def _preprocessed(self, inputs: Inputs, settings: Cleaning) -> Inputs:
-        return preprocessed(inputs, settings, self.progress, self.cache)
-
     def _mask(self) -> tuple[BrainImage | None, str | None]:
         # As objects, numbers among names stay numbers.
         wanted = np.array([] if self.mask_labels is None else self.mask_labels, object).ravel()
@@ -165,7 +152,7 @@ class Request:
         if wanted.size and self.mask is not None:
             return region_of(load(self.mask), wanted.tolist())
         if isinstance(self.mask, Parcellation):
-            return _as_mask(self.mask.values, self.mask), None
+            return as_mask(self.mask.values, self.mask), None
         return None if self.mask is None else open_mask(self.mask, self.surface), None
 
     def _target(self) -> Target:
@@ -182,21 +169,27 @@ class Request:
             if settings.t_r and "t_r" not in self.options:
                 _require_t_r_fits(settings.t_r, self.stored, inputs.runs)
         if isinstance(inputs.target, BrainImage):
-            inputs = self._preprocessed(inputs, settings)
+            inputs = preprocessed(inputs, settings, self.progress, self.cache)
         inputs = _noting(inputs, inputs.mask, inputs.target)
         return _with_target(inputs, inputs.target, settings.mask_threshold)
 
-    def _require_fit(self, parcellation: Parcellation, run: BrainImage) -> None:
-        title, geometry = parcellation.title, parcellation.geometry
-        require_match(
-            parcellation.as_placed, Placed(run.name, run.geometry), vouched=self.same_space
-        )
-        if geometry.same_as(run.geometry):
-            return
-        inside = geometry.resample(parcellation.values, run.geometry) > 0
-        if not inside.any():
-            raise InputError(f"{title} labels none of the {geometry.noun} of {run.name}.")
-        require_in_brain(title, inside, run)
+    def _with_map(self, inputs: Inputs, settings: Cleaning, found: Parcellation) -> Inputs:
+        """Refuses a map that does not fit the runs. Its target serves where none is given."""
+        inputs = preprocessed(inputs, settings, self.progress, self.cache)
+        run, geometry = inputs.runs[0], found.geometry
+        require_match(found.as_placed, Placed(run.name, run.geometry), vouched=self.same_space)
+        if not geometry.same_as(run.geometry):
+            inside = geometry.resample(found.values, run.geometry) > 0
+            if not inside.any():
+                raise InputError(f"{found.title} labels none of the {geometry.noun} of {run.name}.")
+            require_in_brain(found.title, inside, run)
+        inputs = _with_target(inputs, inputs.target or _target_of(found), None)
+        return replace(inputs, others=[*inputs.others, *found.as_input])
+
+
+def listed(given: Any) -> list[Any]:
+    """Where an argument may be one thing or a list of them."""
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _on_meshes_of(lender: Parcellation, name: str, geometry: Greyordinates) -> Greyordinates:
@@ -274,13 +267,7 @@ def _target_of(parcellation: Parcellation) -> Target:
         raise InputError(
             f"The target saved with {parcellation.title} is missing or was changed; give a target."
         )
-    return _as_mask(parcellation.target_mask, parcellation)
-
-
-def _as_mask(values: np.ndarray, source: Parcellation) -> BrainImage:
-    mask = MatrixImage.of((values > 0).astype(np.uint8), source.geometry, source.title)
-    mask.paths = source.as_input
-    return mask
+    return as_mask(parcellation.target_mask, parcellation)
 
 
 def _own_confounds(

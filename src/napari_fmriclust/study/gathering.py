@@ -14,8 +14,7 @@ from ..figures.thumbnails import Thumbnails
 from ..geometry.base import Geometry
 from ..io.label_tables import LabelTable
 from ..progress import Progress
-from ..results.colors import default_color
-from ..results.labelmap import default_name
+from ..results.labelmap import default_entry
 from ..results.parcellation import Parcellation
 from ..results.prose import methods_paragraph
 from ..results.record import Record
@@ -142,7 +141,7 @@ def _with_reference(roster: Roster) -> Analysis:
     if analysis.reference is None and sample and not analysis.individual:
         analysis.reference = most_typical(sample)
         numbers = np.unique(analysis.reference[analysis.reference > 0]).tolist()
-        analysis.table = {label: (default_name(label), default_color(label)) for label in numbers}
+        analysis.table = {label: default_entry(label) for label in numbers}
     return analysis
 
 

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from ..geometry.greyordinates import SIDE_NAMES
+from ..io.bids import entities
+from ..io.hemispheres import hemisphere_path
 from ..io.text import read_json
 from ..io.tsv import Row, read_tsv
-from .source import find_run, sources_of
+from .source import first_file, sources_of
 
 FOLDER, INDEX, REPORT, GROUP_MAPS = "study", "study.json", "report.html", "GroupMaps"
 
@@ -36,7 +39,12 @@ class StudyIndex:
         return cls(folder, read_json(folder / FOLDER / INDEX).get(GROUP_MAPS, {}), people)
 
     def run(self, name: str) -> Path:
+        """The file of a run that a record names; for a GIFTI pair, its first hemisphere's."""
+        named, file = entities(name), Path(name).name
+        levels = [f"{key}-{named[key]}" for key in ("sub", "ses") if key in named]
         for source in sources_of(self.folder):
-            if path := find_run(source, name):
+            paths = [source.joinpath(*levels, "func", file), source / file]
+            halves = [hemisphere_path(path, side) for path in paths for side in SIDE_NAMES]
+            if path := first_file(paths + halves):
                 return path
         raise InputError(f"{name} is no longer where the batch read it; open it yourself.")

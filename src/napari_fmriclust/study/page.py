@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.resources import files
-from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..errors import InputError
 from ..figures import plots
-from ..figures.layouts import draw_map
+from ..figures.layouts import draw_map, in_steps
 from ..figures.options import FigureSettings
-from ..figures.report import png
-from ..figures.shares import in_steps
+from ..figures.report import filled, png
 from ..figures.thumbnails import HEIGHT
-from ..io.image import MatrixImage
 from ..io.label_tables import with_distinct_names
 from ..results.labelmap import Cluster
 from . import checks
@@ -36,67 +31,40 @@ _MOST_SIZES, _MOST_PERSONAL_COLUMNS = 40, 6
 
 
 def render(analyses: Sequence[Analysis], participants: Participants) -> str:
-    loader = jinja2.PackageLoader(__package__, ".")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"base64": _base64, "cell": _cell}
     script = files(__package__).joinpath("sorting.js").read_text(encoding="utf-8")
-    return environment.get_template("page.html").render(
-        parts=[_part(analysis) for analysis in analyses],
+    return filled(
+        "study/page.html",
+        parts=[(each, _pictures(each), _columns(each), *methods_of(each)) for each in analyses],
         participants=participants,
         personal=[*participants.descriptions][:_MOST_PERSONAL_COLUMNS],
         about=QUALITY,
         checks=checks,
+        labels_sentence=labels_sentence,
         thumbnail_height=HEIGHT,
         script=script,
-        script_digest=_base64(hashlib.sha256(script.encode()).digest()),
+        script_digest=hashlib.sha256(script.encode()).digest(),
     )
 
 
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
-
-
-def _cell(value: object) -> object:
-    return "n/a" if value is None else f"{value:.3f}" if isinstance(value, float) else value
-
-
-def _part(analysis: Analysis) -> dict[str, Any]:
-    people = analysis.people
-    sections, references = methods_of(analysis)
-    return {
-        "analysis": analysis,
-        "pictures": _pictures(analysis),
-        "columns": [
-            name for name in WORSE if any(each.quality.get(name) is not None for each in people)
-        ],
-        "warnings": dict.fromkeys(analysis.notes),
-        "labels": labels_sentence(analysis),
-        "sections": sections,
-        "references": references,
-    }
+def _columns(analysis: Analysis) -> list[str]:
+    qualities = [person.quality for person in analysis.people]
+    return [name for name in WORSE if any(each.get(name) is not None for each in qualities)]
 
 
 def _pictures(analysis: Analysis) -> dict[str, bytes]:
-    drawings: dict[str, Callable[[], bytes]] = {}
+    pictures = {}
     if overview := analysis.overview:
-        image = MatrixImage.of(analysis.tally.variability(), overview.geometry, "variability")
-        drawings["group"] = lambda: draw_map(overview, None, _SETTINGS)
-        drawings["variability"] = lambda: draw_map(in_steps(image.frame(), image), None, _SETTINGS)
+        variability = in_steps(analysis.tally.variability(), overview.geometry)
+        for name, found in ("group", overview), ("variability", variability):
+            # Nothing to draw, as where all people agree, or a surface has lost its meshes.
+            with suppress(InputError):
+                pictures[name] = draw_map(found, None, _SETTINGS)
     table = with_distinct_names(dict(sorted(analysis.table.items())))
     clusters = [Cluster(label, *entry, 0, (0, 0, 0)) for label, entry in table.items()]
     if clusters and analysis.described:
-        drawings["sizes"] = lambda: png((5, 4), _draw_sizes, shares(analysis), clusters)
+        pictures["sizes"] = png((5, 4), _draw_sizes, shares(analysis), clusters)
         if (matrix := _mean_connectivity(analysis)) is not None:
-            drawings["connectivity"] = lambda: png(
-                (5, 4), plots.draw_connectivity, matrix, clusters
-            )
-    pictures = {}
-    for name, draw in drawings.items():
-        # Nothing to draw, as where all people agree, or a surface has lost its meshes.
-        with suppress(InputError):
-            pictures[name] = draw()
+            pictures["connectivity"] = png((5, 4), plots.draw_connectivity, matrix, clusters)
     return pictures
 
 

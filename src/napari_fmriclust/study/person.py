@@ -12,6 +12,7 @@ from ..geometry.greyordinates import Greyordinates
 from ..geometry.grid import Grid
 from ..results.labelmap import LabelMap
 from ..results.record import Record
+from ..signals.series import RunReport
 
 
 @dataclass(kw_only=True)
@@ -59,6 +60,15 @@ def _voxel_volume(grid: Grid) -> float:
     return abs(np.linalg.det(grid.affine[:3, :3]))
 
 
+def amounts_of(runs: Sequence[RunReport]) -> dict[str, int]:
+    return {
+        "runs": len(runs),
+        "frames": sum(run.frames for run in runs),
+        "frames_kept": sum(len(run.kept) for run in runs),
+        "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
+    }
+
+
 def quality_of(record: Record, own: Record | None) -> dict[str, float | str | None]:
     """`own` is the record of the person's own clustering."""
     runs, fits = record.runs, record.registration
@@ -66,11 +76,8 @@ def quality_of(record: Record, own: Record | None) -> dict[str, float | str | No
     seconds = sum(len(run.kept) * (run.t_r or np.nan) for run in runs)
     figures = (own.figures if own else {}) | record.figures
     quality: dict[str, float | str | None] = {
-        "runs": len(runs),
-        "frames": sum(run.frames for run in runs),
-        "frames_kept": sum(len(run.kept) for run in runs),
+        **amounts_of(runs),
         "minutes_kept": None if np.isnan(seconds) else seconds / 60,
-        "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
         "homogeneity": record.figures.get("homogeneity"),
         "reliability": figures.get("split_half_ari"),
         "atlas_gain": record.figures.get("atlas_gain"),

@@ -16,9 +16,6 @@ from urllib.parse import quote, unquote
 from platformdirs import user_cache_path
 
 from ..errors import InputError
-from ..geometry.greyordinates import SIDE_NAMES
-from ..io.bids import entities
-from ..io.hemispheres import hemisphere_path
 from ..io.text import read_json, write_json
 from ..io.writing import write_together
 
@@ -68,14 +65,6 @@ def _ours(links: dict[str, Any]) -> list[str]:
 
 def without_folders(message: str) -> str:
     return re.sub(r"(?<![\w*])(?:[A-Za-z]:)?[/\\](?:[^/\\:;,]+[/\\])+", "", message)
-
-
-def find_run(source: Path, name: str) -> Path | None:
-    """The file of a run that a record names; for a GIFTI pair, its first hemisphere's."""
-    named, name = entities(name), Path(name).name
-    levels = [f"{key}-{named[key]}" for key in ("sub", "ses") if key in named]
-    paths = [source.joinpath(*levels, "func", name), source / name]
-    return first_file([*paths, *(hemisphere_path(at, side) for at in paths for side in SIDE_NAMES)])
 
 
 def first_file(paths: Iterable[Path]) -> Path | None:

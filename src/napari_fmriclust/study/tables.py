@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,6 @@ from .gathering import Analysis
 from .participants import FILE, KEY, Participants
 from .person import Person
 
-Rows = Callable[[Analysis, Person], Iterator[Sequence[object]]]
 Columns = dict[str, dict[str, Any]]
 
 
@@ -85,20 +84,16 @@ def write_tables(folder: Path, analyses: Sequence[Analysis], participants: Parti
         ("connectivity", _CONNECTIVITY, _connectivity),
         ("quality", QUALITY, _quality),
     ):
-        rows = _with_people(analyses, rows_of, participants)
+        rows = (
+            (person.participant, *row, analysis.roster.name, *participants.of(person.participant))
+            for analysis in analyses
+            for person in analysis.people
+            for row in rows_of(analysis, person)
+        )
         _write(folder / f"{name}.tsv", _PERSON | columns | _ANALYSIS, participants, rows)
     if participants.descriptions:
         own = ([person, *cells] for person, cells in sorted(participants.rows.items()))
         _write(folder / FILE, _PERSON, participants, own)
-
-
-def _with_people(
-    analyses: Sequence[Analysis], rows_of: Rows, participants: Participants
-) -> Iterator[Sequence[object]]:
-    for analysis in analyses:
-        for person in analysis.people:
-            last = analysis.roster.name, *participants.of(person.participant)
-            yield from ((person.participant, *row, *last) for row in rows_of(analysis, person))
 
 
 def _write(
