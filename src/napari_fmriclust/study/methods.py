@@ -124,7 +124,8 @@ def _singular(text: str) -> str:
 
 
 def _listed(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+    comma, last = ("; ", "; and ") if "," in "".join(phrases) else (", ", " and ")
+    return last.join(filter(None, [comma.join(phrases[:-1]), *phrases[-1:]]))
 
 
 def _people(analysis: Analysis) -> str:
