@@ -10,6 +10,7 @@ from functools import cache as once
 from functools import partial
 from pathlib import Path
 
+from ..analysis.atlases import file_or_fetched
 from ..analysis.overlap import Overlap
 from ..errors import InputError
 from ..geometry.base import Geometry
@@ -76,7 +77,7 @@ class Recipe:
                 result.figures["split_half_ari"] = Overlap(*(at.labels for at in halves)).ari()
             if store:
                 with suppress(InputError):  # reported when the group asks for them
-                    job.join(store, output.name, series, cache, progress)
+                    job.join(store, output.name, progress, cache, series)
             return result
 
         stamps = self._stamps(job.inputs)
@@ -86,9 +87,8 @@ class Recipe:
 
     def join(self, runs: list[Path], store: Store, own: Path, cache: SeriesCache) -> Outcome:
         """Put a person in the store whose `own` map was finished earlier."""
-        job, progress = self._for(runs, cache).clustering(self.method), self.request.progress
-        series = prepare(job.inputs, job.settings, progress, cache)
-        job.join(store, own.name, series, cache, progress)
+        job = self._for(runs, cache).clustering(self.method)
+        job.join(store, own.name, self.request.progress, cache)
         return Outcome(own, "skipped")
 
     def group(
@@ -109,7 +109,7 @@ class Recipe:
                 "or give --overwrite."
             )
         method, settings = self.request.choose(self.method)
-        atlas = load_atlas(atlas_path) if atlas_path else None
+        atlas = load_atlas(file_or_fetched(atlas_path)) if atlas_path else None
         names = [each.output.name for each in people]
         inputs = [each.inputs for each in people]
         facts = [method.name, settings.model_dump(), names, inputs, atlas and _atlas_facts(atlas)]
@@ -138,7 +138,8 @@ class Recipe:
         """`stored` says where, and as whom, the person's cleaned runs may be waiting."""
         if stored:
             stored[0].restore(stored[1], cache)
-        fitting, progress = self._for(runs, cache).fitting(atlas_path), self.request.progress
+        fitting = self._for(runs, cache).fitting(file_or_fetched(atlas_path))
+        progress = self.request.progress
         assert fitting.atlas is not None
         stamps = self._stamps(fitting.inputs)
         facts = [fitting.settings.model_dump(), stamps, _atlas_facts(fitting.atlas)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ..geometry.greyordinates import Greyordinates
 from ..geometry.grid import Grid
 from ..results.labelmap import LabelMap
 from ..results.record import Record
+from ..signals.series import RunReport
 
 
 @dataclass(kw_only=True)
@@ -28,6 +30,7 @@ class Person:
     connectivity: np.ndarray | None = None  # a matrix, or only its diagonal
     doubt: str = ""  # of results that are not left out
     thumbnail: bytes = b""
+    methods: tuple[str, Sequence[str]] = "", ()  # the map's paragraph, and the works that it cites
 
 
 def sizes_of(found: LabelMap) -> dict[str, np.ndarray]:
@@ -57,6 +60,15 @@ def _voxel_volume(grid: Grid) -> float:
     return abs(np.linalg.det(grid.affine[:3, :3]))
 
 
+def amounts_of(runs: Sequence[RunReport]) -> dict[str, int]:
+    return {
+        "runs": len(runs),
+        "frames": sum(run.frames for run in runs),
+        "frames_kept": sum(len(run.kept) for run in runs),
+        "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
+    }
+
+
 def quality_of(record: Record, own: Record | None) -> dict[str, float | str | None]:
     """`own` is the record of the person's own clustering."""
     runs, fits = record.runs, record.registration
@@ -64,11 +76,8 @@ def quality_of(record: Record, own: Record | None) -> dict[str, float | str | No
     seconds = sum(len(run.kept) * (run.t_r or np.nan) for run in runs)
     figures = (own.figures if own else {}) | record.figures
     quality: dict[str, float | str | None] = {
-        "runs": len(runs),
-        "frames": sum(run.frames for run in runs),
-        "frames_kept": sum(len(run.kept) for run in runs),
+        **amounts_of(runs),
         "minutes_kept": None if np.isnan(seconds) else seconds / 60,
-        "degrees_of_freedom": sum(run.degrees_of_freedom for run in runs),
         "homogeneity": record.figures.get("homogeneity"),
         "reliability": figures.get("split_half_ari"),
         "atlas_gain": record.figures.get("atlas_gain"),
