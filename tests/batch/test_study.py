@@ -140,6 +140,9 @@ def test_the_methods_merge_people_and_cite_only_a_known_atlas(batch, nilearn_dat
     assert "runs were then joined (in 1 of 2 people)." in methods
     assert batch(*words, save(image(blocks()[1]), nilearn_data / "Yeo7.nii"))[0] == 0
     assert "Yeo7.nii (CITATION NEEDED)." in path.read_text() and "2011" not in path.read_text()
+    assert batch("--atlas", "yeo7")[0] == 0
+    assert "the atlas yeo7 (Yeo et al., 2011)." in path.read_text()
+    assert "@article{yeo2011," in path.read_text()
 
 
 def test_own_maps_are_matched_and_never_taken_by_their_numbers(batch):

@@ -10,6 +10,7 @@ import numpy as np
 from .. import constants
 from ..algorithms.features import rescale
 from ..algorithms.joining import joined_components
+from ..analysis.atlases import cited
 from ..errors import InputError
 from ..geometry.base import Domain
 from ..geometry.matching import Placed, confirmed, require_match
@@ -158,11 +159,13 @@ def _taken_from(
     if not values.any():
         raise InputError(f"{atlas.title} labels none of the people's {people.geometry.noun}.")
     count = len(np.unique(values[values > 0]))
+    name, works = cited(atlas)
     record = Record(
         method="learn",
         settings=Settings.taken_from({**dict(settings), "n_clusters": count}).model_dump(),
         provenance=Provenance(constants=constants.recorded()),
-        description=f"The labels are those of an atlas of {count} clusters, {atlas.title}.",
+        description=f"The {count} clusters were those of the atlas {name}.",
+        references=works,
     )
     geometry = people.geometry
     if not atlas.geometry.same_as(geometry):  # so an unknown space was vouched for
