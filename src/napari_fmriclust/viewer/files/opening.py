@@ -96,6 +96,12 @@ def _after_opening(session: Session, before: list[Layer]) -> None:
         for scan in unaligned_anatomy(viewer.layers, layer):
             if layer in opened or (scan in opened and layer.visible):
                 show_warning(f"{layer.name} was not registered to {scan.name}, and may miss it.")
+    show_views(session, opened)
+
+
+def show_views(session: Session, opened: list[Layer]) -> None:
+    """Open the Brain views with the first layers, and fit the canvas to them."""
+    viewer = session.viewer
     for layer in opened:
         if (placement := surface_placement(layer)) and not placement.has_meshes:
             show_warning(f"{layer.name} has no meshes to be drawn on; {HOW_TO_GIVE_MESHES}")

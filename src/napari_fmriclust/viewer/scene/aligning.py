@@ -24,7 +24,7 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
     own, registration = _placement(layer), registration_of(layer)
     if own is None or registration is None:
         return False
-    scans = [each for each in other_anatomy(layers, layer) if not _is_in_mni(each)]
+    scans = [each for each in other_anatomy(layers, layer) if not is_in_mni(each)]
     fit = registration.anatomy
     if not (fit and any(_lies_on(each, Grid.of(fit.target)) for each in scans)):
         # Another scan of the person is the backdrop that the user chose, as its header has it.
@@ -34,7 +34,7 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
         # Runs can share their voxels though they are of two people.
         if _lies_on(each, own.geometry) and registration_of(each) in (None, registration):
             _move(each, matrix)
-    if registration.template and not any(_is_in_mni(at) for at in layers if is_run(at)):
+    if registration.template and not any(is_in_mni(at) for at in layers if is_run(at)):
         place_atlases(layers, matrix @ np.linalg.inv(registration.template.matrix))
     return fit is not None and fit is registration.template
 
@@ -42,7 +42,7 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
 def place_atlases(layers: Sequence[Layer], matrix: np.ndarray) -> None:
     """Show the opened maps of MNI space in the world that `matrix` leads to."""
     for each in layers:
-        if isinstance(each, Labels) and _is_in_mni(each) and not is_result(each):
+        if isinstance(each, Labels) and is_in_mni(each) and not is_result(each):
             _move(each, matrix)
 
 
@@ -52,7 +52,7 @@ def unaligned_anatomy(layers: Sequence[Layer], layer: Layer) -> list[Layer]:
     if registration is None:
         return []
     fit = registration.anatomy
-    scans = (at for at in other_anatomy(layers, layer) if at.visible and not _is_in_mni(at))
+    scans = (at for at in other_anatomy(layers, layer) if at.visible and not is_in_mni(at))
     return [each for each in scans if not (fit and _lies_on(each, Grid.of(fit.target)))]
 
 
@@ -80,7 +80,7 @@ def _lies_on(layer: Layer, grid: Grid) -> bool:
     return placement is not None and placement.geometry.same_as(grid)
 
 
-def _is_in_mni(layer: Layer) -> bool:
+def is_in_mni(layer: Layer) -> bool:
     placement = _placement(layer)
     return placement is not None and placement.geometry.space.family == "MNI"
 

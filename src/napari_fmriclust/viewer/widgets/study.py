@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,13 @@ import numpy as np
 from magicgui.types import FileDialogMode
 from magicgui.widgets import Container, FileEdit
 from napari import Viewer
-from napari.layers import Labels, Layer
+from napari.layers import Layer
 
 from ...errors import InputError
 from ...geometry.greyordinates import Greyordinates
-from ...io.bids import stem
+from ...io.bids import find_t1, stem
 from ...io.cortices import with_meshes_of
+from ...io.image import BrainImage
 from ...io.reading import open_image
 from ...io.tsv import Row
 from ...progress import Progress
@@ -25,32 +26,27 @@ from ...results.storage import load
 from ...study.index import StudyIndex
 from ..background.jobs import JobBar
 from ..controls.people import PeopleTable
-from ..files.opening import welcome
+from ..files.opening import show_views
 from ..layers.making import image_layers, map_layers, placement_in_world
-from ..layers.origin import origin_of
 from ..layers.sources import source_of
+from ..scene.aligning import is_in_mni, place_atlases, registration_of
 from ..scene.docking import share_dock
 from ..scene.session import session_of
-from ..scene.showing import give_backdrop
+from ..scene.showing import TEMPLATE, bring_into_view, give_backdrop
 
 
 @dataclass(frozen=True)
 class _Shown:
-    """A map's layers, above those of its runs."""
+    """A map's layers, above those of its T1 and runs."""
 
-    parcellation: Parcellation
+    parcellation: Parcellation  # as it was opened
     layers: list[Layer]
     message: str
 
     @property
     def is_edited(self) -> bool:
-        layer = self.layers[-1]
-        origin = origin_of(layer)
-        if origin is None or (now := origin.parcellation) is None:
-            return True
-        values = source_of(layer).parcellation().values if isinstance(layer, Labels) else now.values
-        same_table = now.label_table == self.parcellation.label_table
-        return not (same_table and np.array_equal(values, self.parcellation.values))
+        now, then = source_of(self.layers[-1]).parcellation(), self.parcellation
+        return now.label_table != then.label_table or not np.array_equal(now.values, then.values)
 
 
 class StudyWidget(Container):
@@ -124,17 +120,22 @@ class StudyWidget(Container):
         self.jobs.start(partial(_open, self._index, path, f"This is {person}."), show)
 
     def _show(self, shown: _Shown) -> str:
-        viewer, earlier = self._session.viewer, self._person
-        if shown.layers[-1] not in viewer.layers:
-            if self._session.views_were_opened:  # a welcome would hide the run
-                give_backdrop(viewer, shown.layers)
-            else:
-                welcome(viewer)
-            # Added first, as a viewer that is left with no surface forgets its view.
-            viewer.layers.extend(shown.layers)
+        viewer, earlier, layer = self._session.viewer, self._person, shown.layers[-1]
+        place = viewer.dims.point[-3:]  # napari moves it when a larger image is closed
+        added = [] if layer in viewer.layers else shown.layers
+        # Added first, as a viewer that is left with no surface forgets its view.
+        viewer.layers.extend(added)
         self._put_away(keep=shown.layers)
-        shown.layers[-1].visible = True
-        viewer.layers.selection.active = shown.layers[-1]
+        if is_in_mni(layer):  # the last person's T1 has drawn the group's map into its world
+            place_atlases(viewer.layers, np.eye(4))
+        give_backdrop(viewer, [layer])
+        if TEMPLATE in viewer.layers:
+            viewer.layers[TEMPLATE].visible = is_in_mni(layer)
+        if len(place) == 3:
+            viewer.dims.point = (*viewer.dims.point[:-3], *place)
+        bring_into_view(viewer, layer)
+        show_views(self._session, added)
+        viewer.layers.selection.active = layer
         if earlier and earlier.layers[-1] in viewer.layers:
             return f"{shown.message} The map that you edited stays open."
         return shown.message
@@ -152,23 +153,31 @@ class StudyWidget(Container):
 
 
 def _open(index: StudyIndex, path: Path, message: str, progress: Progress) -> _Shown:
+    """The map lies on the template if it is in MNI space, else on its T1, else on its first run."""
     progress("Opening the map", 0)
-    found, layers = load(path), list[Layer]()
-    for run in found.record.runs if "sub-" in path.name else []:
-        progress("Opening the runs", 0)
-        try:
-            image = open_image(index.run(run.name))
-            if isinstance(image.geometry, Greyordinates):
-                image.geometry = with_meshes_of(
-                    found.geometry, image.name, image.geometry, its_own=True
-                )
+    found, below = load(path), list[Layer]()
+    layers = map_layers(
+        found, placement_in_world(found.geometry), stem(found.title), open_image(path)
+    )
+    try:
+        for image in _images_under(layers[-1], found, index) if "sub-" in path.name else []:
+            progress("Opening the runs", 0)
             opened = image_layers(image, stem(image.name))
-        except InputError as error:
-            message = f"{message} {error}"
-            break
-        for layer in opened:
-            layer.visible = not layers
-        layers = [*opened, *layers]
-    placement = placement_in_world(found.geometry)
-    layers += map_layers(found, placement, stem(found.title), open_image(path))
-    return _Shown(found, layers, message)
+            opened[-1].visible = not (below or is_in_mni(layers[-1]))
+            below += opened
+    except InputError as error:
+        message = f"{message} {error}"
+    return _Shown(source_of(layers[-1]).parcellation(), [*below, *layers], message)
+
+
+def _images_under(layer: Layer, found: Parcellation, index: StudyIndex) -> Iterator[BrainImage]:
+    """The T1 that a map was registered to, if that is still there, and then its runs."""
+    paths, fits = [index.run(run.name) for run in found.record.runs], registration_of(layer)
+    if fits and fits.anatomy and (t1 := find_t1(paths[0])) and t1.name == fits.anatomy.name:
+        yield open_image(t1)
+    for image in map(open_image, paths):
+        if isinstance(image.geometry, Greyordinates):
+            image.geometry = with_meshes_of(
+                found.geometry, image.name, image.geometry, its_own=True
+            )
+        yield image
