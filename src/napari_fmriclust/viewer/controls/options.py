@@ -36,9 +36,7 @@ def group_of(name: str) -> str:
 
 def idle_options(choices: Choices, values: dict[str, object]) -> set[str]:
     """Those that can have no effect on this run, with these settings."""
-    origin = None if choices.run is None else origin_of(choices.run)
-    run = origin.image if origin else None
-    on_surface = choices.run is not None and surface_placement(choices.run) is not None
+    run, on_surface = origin_of(choices.run).image, surface_placement(choices.run) is not None
     applies = {
         "joined": sum(map(is_run, choices.layers)) > 1,
         "preprocess": run is None or may_be_raw(run),

@@ -8,7 +8,7 @@ from napari.layers import Labels, Layer
 
 from ...results.parcellation import Parcellation
 from ..layers.making import map_layers
-from ..layers.origin import KEY, Placement, amend, origin_of
+from ..layers.origin import KEY, Placement, amend
 from ..layers.sources import source_of
 from ..layers.surface_placement import Vertex
 from ..layers.updating import set_map
@@ -28,11 +28,6 @@ def add_blank_region(viewer: Viewer, placement: Placement) -> Layer:
             layer.brush_size = max(1, round(BRUSH_MM / geometry.spacing))
             layer.n_edit_dimensions, layer.mode = 3, "paint"
     return layers[-1]
-
-
-def is_painted(layer: Layer) -> bool:
-    origin = origin_of(layer)
-    return origin is not None and origin.is_painted
 
 
 def dab(layer: Layer, vertex: Vertex, width_mm: float) -> None:

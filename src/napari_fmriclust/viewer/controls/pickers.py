@@ -116,10 +116,10 @@ class RunPicker(SharedBoxes):
                 box.visible = wanted
 
     def _may_register(self) -> bool:
-        origin = None if self.choices.run is None else origin_of(self.choices.run)
-        is_raw = not (origin and origin.image) or may_be_raw(origin.image)
+        image = origin_of(self.choices.run).image
+        is_raw = image is None or may_be_raw(image)
         scans = (layer for layer in self.choices.layers if is_volume(layer))
-        return is_raw and any(is_own_anatomy(at) or not origin_of(at) for at in scans)
+        return is_raw and any(is_own_anatomy(at) or not origin_of(at).placement for at in scans)
 
     def _runs(self, but: Layer | None) -> list[tuple[str, Layer]]:
         return named_layers(self.choices.layers, lambda layer: is_run(layer) and layer is not but)

@@ -12,12 +12,12 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractItemView, QFileDialog
 
 from ...results.storage import with_names
-from ..layers.origin import KEY, is_map, is_mask, surface_placement
+from ..layers.origin import KEY, is_map, is_mask, origin_of, surface_placement
 from ..layers.sources import known_time_axis, label_names, source_of
 from ..layers.updating import set_map
 from ..scene.picking import Click
 from ..scene.session import Session
-from .painting import BRUSH_MM, add_blank_region, dab, is_painted
+from .painting import BRUSH_MM, add_blank_region, dab
 from .pickers import SharedBoxes, named_layers, narrow_box
 
 _PAINT = "paint a region…"
@@ -112,7 +112,7 @@ class RegionPicker(SharedBoxes):
 
     def _on_box(self, name: str, value: object) -> None:
         if value == _PAINT:
-            placement = source_of(self.choices.runs[0]).placement_for_results()
+            placement = source_of(self.choices.runs[0]).placement_for_results
             value = add_blank_region(self._viewer, placement)
         super()._on_box(name, value)
 
@@ -145,7 +145,7 @@ class RegionPicker(SharedBoxes):
     @property
     def _paints_the_cortex(self) -> bool:
         mask = self.choices.mask
-        return mask is not None and is_painted(mask) and surface_placement(mask) is not None
+        return origin_of(mask).is_painted and surface_placement(mask) is not None
 
     def _filter(self) -> None:
         words, rows = self.search.value.casefold().split(), self.list.native

@@ -30,8 +30,7 @@ def show_first_frame(layer: Layer, image: FileVolume, viewer: Viewer) -> None:
     events = viewer.layers.events
 
     def show(event: Event) -> None:
-        origin = origin_of(event.value)
-        if origin and origin.image is image:
+        if origin_of(event.value).image is image:
             events.inserted.disconnect(show)
             viewer.dims.set_point(viewer.dims.ndim - 4, 0)
             event.value.visible = True

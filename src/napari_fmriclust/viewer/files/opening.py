@@ -17,7 +17,7 @@ from ..layers.making import image_layers
 from ..layers.meshes import is_distorted, is_mesh_file, mesh_layers
 from ..layers.origin import is_run, origin_of, surface_placement
 from ..layers.sources import HOW_TO_GIVE_MESHES
-from ..scene.aligning import place_atlases, registration_of, unaligned_anatomy
+from ..scene.aligning import place_atlases, unaligned_anatomy
 from ..scene.session import Session, session_of
 from ..scene.showing import give_backdrop, uncover_backdrop
 from .compressed import opens_at_first_frame, show_first_frame
@@ -78,7 +78,7 @@ def _came_with_partner(path: Path, layers: list[Layer]) -> bool:
     """Both hemispheres' files are dropped together, and the first has opened both."""
     for layer in layers:
         origin, dropped = origin_of(layer), layer.source.path
-        if origin and origin.image and len(origin.image.paths) == 2:
+        if origin.image and len(origin.image.paths) == 2:
             again = dropped is not None and Path(dropped).absolute() == path.absolute()
             if path.absolute() in origin.image.paths and not again:
                 return True
@@ -91,7 +91,7 @@ def _after_opening(session: Session, before: list[Layer]) -> None:
     if any(map(is_run, opened)):
         place_atlases(viewer.layers, np.eye(4))
     # A T1 may be opened after its map.
-    for layer in [each for each in viewer.layers if each in opened or registration_of(each)]:
+    for layer in [each for each in viewer.layers if each in opened or origin_of(each).registration]:
         uncover_backdrop(viewer, layer, in_template=give_backdrop(viewer, [layer]))
         for scan in unaligned_anatomy(viewer.layers, layer):
             if layer in opened or (scan in opened and layer.visible):

@@ -21,7 +21,7 @@ from ...io.writing import check_targets, write_together
 from ...results.later_entries import save_again
 from ...results.parcellation import Parcellation
 from ...results.storage import is_result
-from ..layers.origin import KEY, is_map, layers_of, origin_of
+from ..layers.origin import files_of, is_map, layers_of, origin_of
 from ..layers.sources import source_of
 
 
@@ -42,17 +42,15 @@ def _write(target: Path, layer: Layer) -> list[str]:
     viewer = napari.current_viewer()
     opened = list(viewer.layers) if viewer else []
     layer = _whole(layer, opened)
-    origins = [origin for origin in map(origin_of, opened) if origin]
     try:
         if layer.ndim not in (3, 4) or getattr(layer, "rgb", False):
             raise InputError(f"{layer.name} is not a 3D or 4D brain image.")
         source = source_of(layer)
         if is_map(layer):
-            inputs = [each.image for each in origins if each.image and not each.parcellation]
-            written = _save_map(source.parcellation(), target, _paths(inputs))
+            inputs = files_of(each for each in opened if not origin_of(each).parcellation)
+            written = _save_map(source.parcellation(), target, inputs)
         else:
-            inputs = [each.image for each in origins if each.image]
-            written = _save_values(source.image(), target, _paths(inputs))
+            written = _save_values(source.image(), target, files_of(opened))
     except InputError as error:
         # napari takes a ValueError to mean that there is no writer, and drops its message.
         raise OSError(re.sub(r", or give --overwrite.*", ".", str(error))) from None
@@ -63,7 +61,7 @@ def _whole(layer: Layer, opened: list[Layer]) -> Layer:
     """The subcortex is saved with its cortex."""
     origin = origin_of(layer)
     for other in opened:
-        if origin and any(part.metadata[KEY] is origin for part in layers_of(other)[:-1]):
+        if any(origin_of(part) is origin for part in layers_of(other)[:-1]):
             return other
     return layer
 
@@ -93,7 +91,3 @@ def _with_ending(target: Path, geometry: Geometry, *, labels: bool) -> Path:
     if stem(target.name) != target.name:
         return target
     return target.with_name(target.name + usual_ending(geometry, labels=labels))
-
-
-def _paths(images: list[BrainImage]) -> list[Path]:
-    return [path for image in images for path in image.paths]

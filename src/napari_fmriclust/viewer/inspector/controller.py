@@ -47,9 +47,8 @@ class Controller:
         self._clear("")
         if self.layer not in self.viewer.layers:
             self._recent = []
-        origin = layer and origin_of(layer)
-        if origin and origin.parcellation:
-            self.choices.choose_runs_of(origin.parcellation)
+        if found := origin_of(layer).parcellation:
+            self.choices.choose_runs_of(found)
         self._turn_to(layer)
         if layer and self._keeping_up:
             self._outdate()
@@ -141,9 +140,8 @@ class Controller:
         self.layer_changed.emit()
 
     def _chosen_runs(self) -> object:
-        origin, choices = self.layer and origin_of(self.layer), self.choices
-        recorded = origin and origin.parcellation and origin.parcellation.record.runs
-        cleaning = None if recorded else dict(Cleaning()) | choices.cleaning
+        found, choices = origin_of(self.layer).parcellation, self.choices
+        cleaning = None if found and found.record.runs else dict(Cleaning()) | choices.cleaning
         return choices.run, choices.joined, choices.confounds, choices.time_axis, cleaning
 
     def _start(self, work: Work, asked: bool) -> None:
@@ -163,7 +161,7 @@ class Controller:
 
         def job(progress: Progress) -> tuple[InspectedMap, Update]:
             parcellation = source.parcellation(chosen.run)
-            placement = source.placement_for_results()
+            placement = source.placement_for_results
             inspected = examine(parcellation, placement, chosen, earlier=earlier, progress=progress)
             return inspected, work(inspected, progress)
 

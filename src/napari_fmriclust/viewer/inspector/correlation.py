@@ -157,7 +157,7 @@ def _correlate(inspected: InspectedMap, seed: Selection, colors: Colormap | None
     if colors is None:
         return Correlations(inspected, values, name, [])
     layers = overlay_layers(
-        values, inspected.run_placement, "correlation", colormap=colors, contrast_limits=(-1, 1)
+        values, inspected.run_placement, "correlation", colormap=colors, limits=(-1, 1)
     )
     layers[-1].colorbar.visible = True
     return Correlations(inspected, values, name, layers)

@@ -18,7 +18,7 @@ from ...progress import Progress
 from ..background.jobs import ask, text_label
 from ..controls.form import Form
 from ..controls.pickers import layer_box
-from ..layers.origin import is_anatomy, is_volume, origin_of
+from ..layers.origin import files_of, is_anatomy, is_volume, origin_of
 from ..layers.sources import source_of
 from ..scene.showing import TEMPLATE
 from .controller import Controller
@@ -62,8 +62,8 @@ class ExportTab(Section):
         controller.layer_changed.connect(self._on_layer)
 
     def _on_layer(self) -> None:
-        origin = self.controller.layer and origin_of(self.controller.layer)
-        self.maps.value = bool(origin and origin.parcellation and origin.parcellation.record.target)
+        found = origin_of(self.controller.layer).parcellation
+        self.maps.value = bool(found and found.record.target)
 
     def _draw(self) -> None:
         options = dict(self.form.read())
@@ -131,8 +131,8 @@ class ExportTab(Section):
     def _opened_files(self) -> list[Path]:
         """Those of any layer, and of the names of an atlas, are never replaced."""
         paths = [Path(layer.source.path) for layer in self.viewer.layers if layer.source.path]
-        for origin in filter(None, map(origin_of, self.viewer.layers)):
-            paths += origin.image.paths if origin.image else []
+        paths += files_of(self.viewer.layers)
+        for origin in map(origin_of, self.viewer.layers):
             paths += origin.parcellation.as_input if origin.parcellation else []
         if self.model.inspected and (comparison := self.model.inspected.comparison):
             paths += comparison.second.as_input

@@ -44,13 +44,10 @@ def state_of(layer: Layer) -> tuple[object, ...]:
 
     napari has no event for undo, nor for writing into the array.
     """
-    origin = origin_of(layer)
-    state: list[object] = [origin and origin.parcellation]
+    state: list[object] = [origin_of(layer).parcellation]
     for part in layers_of(layer):
         if isinstance(part, Labels):
-            names = (
-                list(map(str, part.features["name"].tolist())) if "name" in part.features else []
-            )
+            names = list(map(str, part.features.get("name", [])))
             place = *part.scale, *part.translate, part.affine.affine_matrix.tobytes()
             state += [place, id(part.data), _checksum(part), id(part.colormap), names]
     return tuple(state)

@@ -98,7 +98,7 @@ def examine(
         options,
     )
     alike = [each for each in earlier if each.data_key == data_key]
-    run_placement = chosen.run.placement_for_results()
+    run_placement = chosen.run.placement_for_results
     for each in alike:
         if _same_map(each.parcellation, parcellation):
             same = each.showing(parcellation)

@@ -12,14 +12,13 @@ from qtpy.QtWidgets import QFileDialog
 
 from ...analysis.atlases import ATLASES, fetch_atlas
 from ...errors import InputError
-from ...io.image import BrainImage
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...results.probability_atlas import load_atlas
 from ...results.storage import load
 from ..controls.pickers import named_layers, narrow_box
 from ..layers.making import map_layers, placement_in_world
-from ..layers.origin import is_map, is_probabilities, is_run, origin_of
+from ..layers.origin import is_map, is_run, origin_of
 from ..layers.sources import source_of
 from . import history
 from .controller import Controller
@@ -59,7 +58,7 @@ class ReferencePicker(Section):
         self._notice_changes()
         source, self._state = source_of(chosen), history.state_of(chosen)
         if not is_map(chosen):
-            return lambda inspected, _: load_atlas(_file_of(chosen) or source.run(), names)
+            return lambda inspected, _: load_atlas(source.origin.image or source.run(), names)
         return lambda inspected, _: load(source.parcellation(inspected.chosen.run), names)
 
     def _entries(self) -> list[tuple[str, Layer | str | None]]:
@@ -70,7 +69,7 @@ class ReferencePicker(Section):
         """A published atlas of probabilities opens as a run does."""
         choices = self.controller.choices
         in_use = layer is choices.run or layer in choices.joined
-        return is_map(layer) or is_probabilities(layer) or (is_run(layer) and not in_use)
+        return is_map(layer) or origin_of(layer).is_probabilities or (is_run(layer) and not in_use)
 
     def _on_chosen(self) -> None:
         self.names_button.visible = isinstance(self.box.value, Layer)
@@ -112,11 +111,6 @@ class ReferencePicker(Section):
             return f"Opened {layers[-1].name}."
 
         jobs.start(work, show)
-
-
-def _file_of(layer: Layer) -> BrainImage | None:
-    origin = origin_of(layer)
-    return origin.image if origin else None
 
 
 def _title(name: str) -> str:

@@ -74,7 +74,5 @@ class Stage:
 
 
 def _was_clustered_here(layer: Layer) -> bool:
-    origin = origin_of(layer)
-    return is_result(layer) and bool(
-        origin and origin.parcellation and origin.parcellation.record.method
-    )
+    found = origin_of(layer).parcellation
+    return is_result(layer) and bool(found and found.record.method)

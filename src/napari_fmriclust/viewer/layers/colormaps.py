@@ -38,13 +38,7 @@ def label_colormap(
         colors.get(label) or parcellation.color_of(label)
         for label in range(1, highest + _SPARE_COLORS)
     ]
-    return CyclicLabelColormap(colors=np.vstack([np.zeros(4), as_rgba(cycle)]))
-
-
-def as_rgba(colors: list[str]) -> np.ndarray:
-    """From #rrggbb."""
-    packed = bytes.fromhex("".join(f"{color[1:]}ff" for color in colors))
-    return np.frombuffer(packed, np.uint8).reshape(-1, 4) / np.float32(255)
+    return CyclicLabelColormap(colors=["transparent", *cycle])
 
 
 def contrast_of(values: np.ndarray) -> tuple[float, float]:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from napari.layers import Surface
 from napari.utils.colormaps import Colormap
+from napari.utils.colormaps.standardize_color import transform_color
 
-from ...results.parcellation import Parcellation
-from .colormaps import as_rgba
-from .origin import KEY, Origin
-from .surface_placement import Pose, PosedMesh, SurfacePlacement
+from .origin import Origin, origin_of
+from .surface_placement import SurfacePlacement
 from .upright import FrameArray
 
 _LABEL_OPACITY = 0.8
@@ -30,42 +28,37 @@ class Drawing(NamedTuple):
 def drawing_of(origin: Origin, colormap: Colormap, limits: tuple[float, float]) -> Drawing:
     placement, image = origin.placement, origin.image
     assert isinstance(placement, SurfacePlacement)
-    posed = placement.posed(origin.pose)
-    if origin.parcellation:
-        return _labelled(placement, posed, origin.pose, origin.parcellation)
-    vertices = posed.points[:, ::-1]
-    if image and image.n_frames > 1:
+    points, normals = placement.posed(origin.pose)
+    faces, owners = placement.faces, np.arange(len(points))
+    if found := origin.parcellation:
+        labels = placement.on_cortex(found.values)
+        points, faces, owners = _cut_at_borders(points, faces, labels)
+        values = labels[owners]
+        numbers, index = np.unique(values, return_inverse=True)
+        paint = transform_color(list(map(found.color_of, numbers.tolist())))[index]
+        paint[:, 3] = _LABEL_OPACITY
+    elif origin.values is not None:
+        values = np.nan_to_num(placement.on_cortex(origin.values.astype(np.float32)))
+        paint = colormap.map((values - limits[0]) / (limits[1] - limits[0]))
+    else:
+        assert image
         frames = FrameArray(
-            lambda index: placement.on_cortex(image.frame(index)), image.n_frames, (len(vertices),)
+            lambda index: placement.on_cortex(image.frame(index)), image.n_frames, (len(points),)
         )
-        return Drawing(vertices, placement.faces, frames)
-    assert origin.values is not None
-    values = np.nan_to_num(placement.on_cortex(origin.values.astype(np.float32)))
-    paint = colormap.map((values - limits[0]) / (limits[1] - limits[0]))
+        return Drawing(points[:, ::-1], faces, frames)
     paint[values == 0] = 0
-    shade = _shader(placement, posed, origin.pose)
-    return Drawing(vertices, placement.faces, values, shade(paint, np.arange(len(values))))
+    facing = normals[owners, 0 if origin.pose.apart else 2]
+    colors = _shaded(paint, placement.sulcal_depth[owners], facing)
+    return Drawing(points[:, ::-1], faces, values, colors)
 
 
 def redraw(layer: Surface) -> None:
-    drawing = drawing_of(layer.metadata[KEY], layer.colormap, tuple(layer.contrast_limits))
+    drawing = drawing_of(origin_of(layer), layer.colormap, tuple(layer.contrast_limits))
     # A hidden layer is not drawn, so it is never seen with colours for other vertices.
     with layer.events.visible.blocker():
         visible, layer.visible = layer.visible, False
         layer.data, layer.vertex_colors = drawing[:3], drawing.colors
         layer.visible = visible
-
-
-def _labelled(
-    placement: SurfacePlacement, posed: PosedMesh, pose: Pose, parcellation: Parcellation
-) -> Drawing:
-    labels = placement.on_cortex(parcellation.values)
-    points, faces, owners = _cut_at_borders(posed.points, placement.faces, labels)
-    numbers, index = np.unique(labels[owners], return_inverse=True)
-    palette = as_rgba([parcellation.color_of(label) for label in numbers.tolist()])
-    palette[:, 3] = np.where(numbers > 0, _LABEL_OPACITY, 0)
-    colors = _shader(placement, posed, pose)(palette[index], owners)
-    return Drawing(points[:, ::-1], faces, labels[owners], colors)
 
 
 def _cut_at_borders(
@@ -89,20 +82,12 @@ def _cut_at_borders(
     )
 
 
-def _shader(
-    placement: SurfacePlacement, posed: PosedMesh, pose: Pose
-) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """Lays colours over the sulcal greys of some vertices, and lights them from the pose's side.
+def _shaded(paint: np.ndarray, depth: np.ndarray, facing: np.ndarray) -> np.ndarray:
+    """Lay colours over the greys of sulcal depth, and light them where they face the eye.
 
     napari's own light has highlights that bleach the colours, and shows the cuts at borders.
     """
-    grey = 0.62 - 0.2 * np.tanh(placement.sulcal_depth)
-    light = 0.5 + 0.5 * np.abs(posed.normals[:, 0 if pose.apart else 2])
-
-    def shade(paint: np.ndarray, vertices: np.ndarray) -> np.ndarray:
-        colors, alpha = np.ones((len(vertices), 4), np.float32), paint[:, 3:]
-        blend = alpha * paint[:, :3] + (1 - alpha) * grey[vertices, None]
-        colors[:, :3] = blend * light[vertices, None]
-        return colors
-
-    return shade
+    grey, light = 0.62 - 0.2 * np.tanh(depth), 0.5 + 0.5 * np.abs(facing)
+    colors, alpha = np.ones((len(paint), 4), np.float32), paint[:, 3:]
+    colors[:, :3] = (alpha * paint[:, :3] + (1 - alpha) * grey[:, None]) * light[:, None]
+    return colors

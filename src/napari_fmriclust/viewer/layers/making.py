@@ -63,7 +63,7 @@ def image_layers(image: BrainImage, name: str) -> list[Layer]:
     if data:
         placement: Placement = VolumePlacement(data.volume.geometry, data.grid)
         origin = Origin(placement=placement, image=image, is_probabilities=no_run)
-        return [_image_layer(data, origin, name, colormap=colormap, contrast_limits=limits)]
+        return [_image_layer(data, origin, name, colormap, limits)]
     values = first if image.n_frames == 1 else None
     placement = placement_in_world(image.geometry)
     origin = Origin(placement=placement, image=image, values=values, is_probabilities=no_run)
@@ -83,22 +83,15 @@ def overlay_layers(
     values: np.ndarray,
     placement: Placement,
     name: str,
-    *,
     colormap: ValidColormapArg = SHARES,
-    contrast_limits: tuple[float, float] = (0, 1),
-    visible: bool = True,
+    limits: tuple[float, float] = (0, 1),
 ) -> list[Layer]:
     """Show a flat vector."""
-    origin = Origin(placement=placement, values=values.astype(np.float32))
+    values = values.astype(np.float32)
+    origin = Origin(placement=placement, values=values)
     if isinstance(placement, SurfacePlacement):
-        layers = _surface_layers(origin, name, colormap, contrast_limits)
-    else:
-        data = placement.to_layer(values.astype(np.float32))
-        layers = [
-            _image_layer(data, origin, name, colormap=colormap, contrast_limits=contrast_limits)
-        ]
-    layers[-1].visible = visible
-    return layers
+        return _surface_layers(origin, name, colormap, limits)
+    return [_image_layer(placement.to_layer(values), origin, name, colormap, limits)]
 
 
 def result_layers(
@@ -112,7 +105,9 @@ def result_layers(
     layers = map_layers(result, placement, f"{name}_dseg")
     if (shares := result.agreement_values) is None:
         return layers
-    return [*overlay_layers(shares, placement, f"{name}_agreement", visible=False), *layers]
+    agreement = overlay_layers(shares, placement, f"{name}_agreement")
+    agreement[-1].visible = False
+    return [*agreement, *layers]
 
 
 def _short_name(name: str, keys: tuple[str, ...]) -> str:
@@ -121,7 +116,13 @@ def _short_name(name: str, keys: tuple[str, ...]) -> str:
     return telling or re.sub(r"_space-[^_]+|_(bold|dseg)$", "", stem(name))
 
 
-def _image_layer(data: np.ndarray | FrameArray, origin: Origin, name: str, **look: object) -> Image:
+def _image_layer(
+    data: np.ndarray | FrameArray,
+    origin: Origin,
+    name: str,
+    colormap: ValidColormapArg,
+    limits: tuple[float, float],
+) -> Image:
     placement = origin.placement
     assert isinstance(placement, VolumePlacement)
     options = placement.layer_options()
@@ -130,8 +131,8 @@ def _image_layer(data: np.ndarray | FrameArray, origin: Origin, name: str, **loo
         if data.n_frames > 1:
             time = {"scale": 1, "translate": 0, "units": "pixel", "axis_labels": "frame"}
             options = {key: [first, *options[key]] for key, first in time.items()}
-    metadata = {KEY: origin}
-    return Image(data, name=name, metadata=metadata, rgb=False, multiscale=False, **options, **look)
+    options |= {"colormap": colormap, "contrast_limits": limits}
+    return Image(data, name=name, metadata={KEY: origin}, rgb=False, multiscale=False, **options)
 
 
 def _labels_layer(
@@ -191,8 +192,7 @@ def _subcortex_layer(origin: Origin, cortex: Surface) -> Layer | None:
             image.n_frames,
             box.shown.shape[::-1],
         )
-    look = {"colormap": cortex.colormap, "contrast_limits": cortex.contrast_limits}
-    return _image_layer(data, own, name, **look)
+    return _image_layer(data, own, name, cortex.colormap, tuple(cortex.contrast_limits))
 
 
 def name_axes(layer: Surface) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -21,7 +20,7 @@ from ...io.reading import open_volume, require_real
 from ...io.volume import ArrayVolume, Volume
 from ...results.labelmap import default_name
 from ...results.parcellation import Parcellation
-from .origin import KEY, Origin, Placement, origin_of, surface_placement
+from .origin import origin_of, surface_placement
 from .surface_placement import SurfacePlacement
 from .upright import UprightArray, upright
 from .volume_placement import REVERSE, VolumePlacement
@@ -32,8 +31,7 @@ _TIME_NAMES = {"t", "time", "frame", "frames"}
 
 def known_time_axis(layer: Layer) -> int | None:
     """The time axis of a 4D layer, where its reader, axis labels or units tell it."""
-    if origin := origin_of(layer):
-        placement = origin.placement
+    if placement := origin_of(layer).placement:
         if isinstance(placement, SurfacePlacement) or not isinstance(layer, Image | Labels):
             return 0
         axis = placement.time[0] if placement.time else 0
@@ -54,8 +52,8 @@ def _from_napari_nifti(layer: Layer) -> bool:
 def label_names(layer: Layer) -> dict[int, str]:
     """The names that a map's labels were given, without those that every label has."""
     if not isinstance(layer, Labels):
-        origin = origin_of(layer)
-        return origin.parcellation.names if origin and origin.parcellation else {}
+        found = origin_of(layer).parcellation
+        return found.names if found else {}
     features = layer.features
     if not {"index", "name"} <= set(features.columns):
         return {}
@@ -72,14 +70,14 @@ def label_colors(colormap: LabelColormapBase, numbers: np.ndarray) -> dict[int, 
 
 
 def source_of(layer: Layer, time_axis: int | None = None) -> Source:
-    if isinstance(layer, Surface) and surface_placement(layer):
-        return SurfaceSource(layer)
+    if placement := surface_placement(layer):
+        return SurfaceSource(layer, placement)
     if isinstance(layer, Image | Labels):
         return VolumeSource(layer, time_axis)
     raise InputError(f"{layer.name} is not an image, a map, or a surface that this plugin opened.")
 
 
-class Source(ABC):
+class _LayerSource:
     """A layer as it is now. Made in the GUI thread at no cost, and read in a worker."""
 
     time_axis: int | None = None
@@ -89,43 +87,17 @@ class Source(ABC):
         self.name, self.layer_id, self.origin = layer.name, layer.unique_id, origin_of(layer)
         self.path = Path(layer.source.path) if layer.source.path else None
 
-    @property
-    @abstractmethod
-    def placement(self) -> Placement:
-        """Where the layer's items really are, and how they are viewed."""
-
-    def placement_for_results(self) -> Placement:
-        """Where maps of this run go, so that they lie exactly on it."""
-        return self.placement
-
-    @abstractmethod
-    def run(self) -> BrainImage:
-        """As a run."""
-
-    @abstractmethod
-    def image(self, beside: Source | None = None) -> BrainImage:
-        """As a mask or as anatomy, in the world of the run that it is seen `beside`."""
-
-    @abstractmethod
-    def parcellation(self, beside: Source | None = None) -> Parcellation:
-        """As a map, with the layer's present labels, names and colours."""
-
     def _labels_as_image(self, found: Parcellation, paths: list[Path]) -> BrainImage:
         image = MatrixImage.of(found.values, found.geometry, self.name)
         return replace(image, paths=paths, marked_as_labels=True, label_names=found.names)
 
 
-class SurfaceSource(Source):
-    origin: Origin
-
-    def __init__(self, layer: Surface) -> None:
+class SurfaceSource(_LayerSource):
+    def __init__(self, layer: Surface, placement: SurfacePlacement) -> None:
         super().__init__(layer)
-        subcortex = layer.metadata[KEY].subcortex
+        self.placement = self.placement_for_results = placement
+        subcortex = self.origin.subcortex
         self._voxels = subcortex.data if isinstance(subcortex, Labels) else None
-
-    @property
-    def placement(self) -> SurfacePlacement:
-        return cast(SurfacePlacement, self.origin.placement)
 
     def run(self) -> BrainImage:
         if not self.placement.has_meshes:
@@ -154,7 +126,7 @@ class SurfaceSource(Source):
         return replace(found, title=self.name)
 
 
-class VolumeSource(Source):
+class VolumeSource(_LayerSource):
     def __init__(self, layer: Image | Labels, time_axis: int | None = None) -> None:
         super().__init__(layer)
         self.data = layer.data[0] if layer.multiscale else layer.data
@@ -162,79 +134,66 @@ class VolumeSource(Source):
         self._nifti_affine = layer.metadata["affine"] if _from_napari_nifti(layer) else None
         known = known_time_axis(layer) if layer.ndim == 4 else None
         self.time_axis = None if layer.ndim < 4 else (time_axis or 0) if known is None else known
-        self._spatial = [axis for axis in range(layer.ndim) if axis != self.time_axis]
+        spatial = [axis for axis in range(layer.ndim) if axis != self.time_axis]
+        self.shape = tuple(int(self.data.shape[axis]) for axis in reversed(spatial))  # x, y, z
         self._units = tuple(layer.units)
         zero = np.array(layer.data_to_world(np.zeros(layer.ndim)))
         self._matrix = np.eye(layer.ndim + 1)
         self._matrix[:-1] = np.transpose(
             [*(layer.data_to_world(step) - zero for step in np.eye(layer.ndim)), zero]
         )
+        # From (x, y, z) indices to the viewer's coordinates.
+        kept = [*spatial, -1]
+        self._viewed_affine = REVERSE @ self._matrix[np.ix_(kept, kept)] @ REVERSE
+        # Where we put the layer, if it still has those voxels.
+        ours = self.origin.placement
+        fits = isinstance(ours, VolumePlacement) and ours.shown.shape == self.shape
+        self._ours = cast(VolumePlacement, ours) if fits else None
         if isinstance(layer, Labels):
             self._colormap = layer.colormap
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """As (x, y, z)."""
-        return tuple(int(self.data.shape[axis]) for axis in reversed(self._spatial))
-
-    @property
-    def _viewed_affine(self) -> np.ndarray:
-        """From (x, y, z) indices to the viewer's coordinates."""
-        kept = [*self._spatial, -1]
-        return REVERSE @ self._matrix[np.ix_(kept, kept)] @ REVERSE
-
-    @property
-    def _ours(self) -> VolumePlacement | None:
-        """Where we put the layer, if it still has those voxels."""
-        placement = self.origin and self.origin.placement
-        fits = isinstance(placement, VolumePlacement) and placement.shown.shape == self.shape
-        return cast(VolumePlacement, placement) if fits else None
 
     @cached_property
     def _file(self) -> Volume | None:
         """The file behind the layer, if the layer still has its voxels."""
-        if self.origin:
-            return (
-                self.origin.image if self._ours and isinstance(self.origin.image, Volume) else None
-            )
+        if self.origin.placement:
+            image = self.origin.image
+            return image if self._ours and isinstance(image, Volume) else None
         with suppress(InputError):
             volume = open_volume(self.path) if self.path else None
-            if (
-                volume
-                and self.shape
-                == (volume.geometry if self._nifti_affine is None else volume.geometry.ras).shape
-            ):
+            if volume and self._as_read(volume.geometry).shape == self.shape:
                 return volume
         return None
 
+    def _as_read(self, grid: Grid) -> Grid:
+        """napari-nifti turns a file's axes to RAS; napari's own reader leaves them."""
+        return grid if self._nifti_affine is None else grid.ras
+
     @cached_property
     def placement(self) -> VolumePlacement:
+        """Where the layer's items really are, and how they are viewed."""
         if self._ours:
-            grid, shown = self._ours.geometry, self._ours.shown
+            found = self._ours
         elif self._file:
-            # napari-nifti turns a file's axes to RAS; napari's own reader leaves them.
             grid = self._file.geometry
-            shown = grid if self._nifti_affine is None else grid.ras
+            found = VolumePlacement(grid, self._as_read(grid), anatomical=False)
         else:
             affine = self._viewed_affine
             if self._nifti_affine is not None:
                 affine = np.asarray(self._nifti_affine)[np.ix_([0, 1, 2, -1], [0, 1, 2, -1])]
-            grid = shown = Grid(self.shape, affine)
-        view = self._viewed_affine @ np.linalg.inv(shown.affine)
-        if self._ours and Grid(shown.shape, self._viewed_affine).same_as(shown):
+            grid = Grid(self.shape, affine)
+            found = VolumePlacement(grid, grid, anatomical=False)
+        view = self._viewed_affine @ np.linalg.inv(found.shown.affine)
+        if self._ours and Grid(self.shape, self._viewed_affine).same_as(found.shown):
             view = np.eye(4)
-        anatomical = self._ours is not None and self._ours.anatomical
-        fit = self._ours.fit if self._ours else np.eye(4)
-        if not self.time_axis:
-            return VolumePlacement(grid, shown, view, None, self._units[-3:], anatomical, fit)
-        count, (step, start) = (
-            self.data.shape[self.time_axis],
-            self._matrix[self.time_axis, [self.time_axis, -1]],
-        )
-        time = self.time_axis, start + step * (count - 1) / 2, abs(step) * count
-        return VolumePlacement(grid, shown, view, time, self._units, anatomical, fit)
+        if not (axis := self.time_axis):
+            return replace(found, view=view, time=None, units=self._units[-3:])
+        count, (step, start) = self.data.shape[axis], self._matrix[axis, [axis, -1]]
+        time = axis, start + step * (count - 1) / 2, abs(step) * count
+        return replace(found, view=view, time=time, units=self._units)
 
+    @cached_property
     def placement_for_results(self) -> VolumePlacement:
+        """Where maps of this run go, so that they lie exactly on it."""
         placement = self.placement
         if placement.shown.same_as(placement.seen):
             return placement
@@ -269,16 +228,18 @@ class VolumeSource(Source):
         )
 
     def image(self, beside: Source | None = None) -> BrainImage:
+        """As a mask or as anatomy, in the world of the run that it is seen `beside`."""
         if self.is_labels:
             paths = self._file.paths if self._file else []
             return self._labels_as_image(self.parcellation(beside), paths)
-        if self._ours and self.origin and self.origin.values is not None:
+        if self._ours and self.origin.values is not None:
             values = self._ours.from_layer(np.asarray(self.data), self.origin.values)
             return MatrixImage.of(values, self._moved(self._ours.geometry, beside), self.name)
         volume = self.run()
         return replace(volume, geometry=self._moved(volume.geometry, beside))
 
     def parcellation(self, beside: Source | None = None) -> Parcellation:
+        """As a map, with the layer's present labels, names and colours."""
         data = np.asarray(self.data)
         # A layer added beside a run has its time axis, and is painted in any one frame.
         data = data if self.time_axis is None else data.max(axis=self.time_axis)
@@ -286,9 +247,7 @@ class VolumeSource(Source):
             raise InputError(f"{self.name} has negative labels.")
         found = self._with_record(labels)
         # The layer has entries only for the labels that it came with.
-        listed = (
-            self.origin.parcellation.numbers if self.origin and self.origin.parcellation else []
-        )
+        listed = self.origin.parcellation.numbers if self.origin.parcellation else []
         spare = {label: name for label, name in found.names.items() if label not in listed}
         colors = label_colors(self._colormap, np.array(found.numbers, self.data.dtype))
         return replace(
@@ -301,7 +260,7 @@ class VolumeSource(Source):
 
     def _with_record(self, labels: np.ndarray) -> Parcellation:
         """The labels as an edit of the nearest version of the map that the layer has held."""
-        if not (self._ours and self.origin and (latest := self.origin.parcellation)):
+        if not (self._ours and (latest := self.origin.parcellation)):
             shown, grid = self.placement.shown, self.placement.geometry
             return Parcellation(shown.resample(shown.from_array(labels.T), grid), grid)
         values = self._ours.from_layer(labels, latest.values)
@@ -320,12 +279,8 @@ class VolumeSource(Source):
         located = self._ours or self._file or self._nifti_affine is not None
         if located and (beside._ours or beside._file) and not (self._ours and beside._ours):
             return grid
-        if (
-            not located
-            and self.shape == beside.shape
-            and np.array_equal(self._viewed_affine, np.eye(4))
-        ):
-            # A bare array of the run's shape.
+        is_bare = not located and np.array_equal(self._viewed_affine, np.eye(4))
+        if is_bare and self.shape == beside.shape:
             return theirs.shown.moved(np.linalg.inv(theirs.fit), theirs.shown.space)
         shift = np.linalg.inv(theirs.view) @ own.view
         if not located:  # it was drawn on the run as that is shown
@@ -335,3 +290,6 @@ class VolumeSource(Source):
         if np.allclose(shift, np.eye(4), atol=1e-6):
             return grid
         return Grid(grid.shape, shift @ grid.affine)
+
+
+Source = SurfaceSource | VolumeSource

@@ -39,6 +39,7 @@ class PosedMesh(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class SurfacePlacement:
     geometry: Greyordinates
+    anatomical = True  # the viewer's axes are always the world's
 
     @cached_property
     def has_meshes(self) -> bool:

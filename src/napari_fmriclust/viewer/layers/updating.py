@@ -10,9 +10,8 @@ from napari.layers import Labels, Layer, Surface
 from ...results.parcellation import Parcellation
 from .colormaps import label_colormap
 from .cortex import redraw
-from .origin import KEY, Origin, amend, layers_of, origin_of
+from .origin import KEY, amend, layers_of, origin_of, surface_placement
 from .sources import VolumeSource, label_colors
-from .surface_placement import SurfacePlacement
 from .volume_placement import VolumePlacement
 
 _VERSIONS = 30
@@ -44,26 +43,25 @@ def set_map(
     back the record of the map as it was `before`, with any painting.
     """
     origin = origin_of(layer)
-    if isinstance(layer, Surface):
-        assert origin and isinstance(origin.placement, SurfacePlacement)
+    if placement := surface_placement(layer):
         amend(layer, parcellation=parcellation)
         redraw(layer)
-        if isinstance(origin.subcortex, Labels) and origin.placement.subcortex:
-            values = origin.placement.in_subcortex(parcellation.values)
-            _write(origin.subcortex, origin.placement.subcortex, values, undoable)
+        if isinstance(origin.subcortex, Labels) and placement.subcortex:
+            values = placement.in_subcortex(parcellation.values)
+            _write(origin.subcortex, placement.subcortex, values, undoable)
             _name_and_color(origin.subcortex, parcellation)
         return
     assert isinstance(layer, Labels)
     source = VolumeSource(layer)
-    origin = origin or Origin(placement=source.placement)
     versions = [origin.parcellation or before or source.parcellation()]
     if before and before.record != versions[0].record:
         versions.append(before)
     earlier = (*origin.earlier, *versions) if undoable else ()
     _write(layer, source.placement, parcellation.values, undoable)
     _name_and_color(layer, parcellation)
-    layer.metadata[KEY] = origin
-    amend(layer, parcellation=parcellation, earlier=(*earlier[:1], *earlier[1:][-_VERSIONS:]))
+    earlier = *earlier[:1], *earlier[1:][-_VERSIONS:]
+    own = origin.placement or source.placement
+    amend(layer, placement=own, parcellation=parcellation, earlier=earlier)
 
 
 def set_names(layer: Layer, parcellation: Parcellation) -> None:
@@ -71,7 +69,7 @@ def set_names(layer: Layer, parcellation: Parcellation) -> None:
     origin = origin_of(layer)
     if isinstance(layer, Surface):
         amend(layer, parcellation=parcellation)
-    elif origin and origin.parcellation:  # the source of the names is an input from now on
+    elif origin.parcellation:  # the source of the names is an input from now on
         amend(layer, parcellation=replace(origin.parcellation, inputs=parcellation.inputs))
     for part in layers_of(layer):
         if isinstance(part, Labels):

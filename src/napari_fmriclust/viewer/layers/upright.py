@@ -89,12 +89,9 @@ class UprightArray(FrameArray):
         )
 
     def _part(self, frame: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
-        return self._box(frame, picks[::-1]).T
-
-    def _box(self, frame: np.ndarray, picks: list[np.ndarray]) -> np.ndarray:
-        ras = self._seen.ras
+        ras, picks = self._seen.ras, picks[::-1]
         if self.grid is ras:
-            return frame[np.ix_(*picks)]
+            return frame[np.ix_(*picks)].T
         from scipy import ndimage
 
         steps = [pick[1] - pick[0] if len(pick) > 1 else 1 for pick in picks]
@@ -102,4 +99,4 @@ class UprightArray(FrameArray):
         transform, shape = np.linalg.inv(ras.affine) @ box, tuple(map(len, picks))
         return ndimage.affine_transform(
             frame, transform, output_shape=shape, output=self.dtype, order=1, mode="grid-constant"
-        )
+        ).T

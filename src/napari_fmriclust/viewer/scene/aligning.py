@@ -12,7 +12,6 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from ...geometry.grid import Grid
-from ...geometry.registration import Registration
 from ..layers.origin import amend, is_anatomy, is_result, is_run, origin_of
 from ..layers.sources import VolumeSource
 from ..layers.upright import UprightArray, upright
@@ -21,7 +20,7 @@ from ..layers.volume_placement import VolumePlacement
 
 def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
     """Gives whether the map now lies in the template's world."""
-    own, registration = _placement(layer), registration_of(layer)
+    own, registration = _placement(layer), origin_of(layer).registration
     if own is None or registration is None:
         return False
     scans = [each for each in other_anatomy(layers, layer) if not is_in_mni(each)]
@@ -32,7 +31,7 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
     matrix = np.array(fit.matrix) if fit else np.eye(4)
     for each in dict.fromkeys(layers):
         # Runs can share their voxels though they are of two people.
-        if _lies_on(each, own.geometry) and registration_of(each) in (None, registration):
+        if _lies_on(each, own.geometry) and origin_of(each).registration in (None, registration):
             _move(each, matrix)
     if registration.template and not any(is_in_mni(at) for at in layers if is_run(at)):
         place_atlases(layers, matrix @ np.linalg.inv(registration.template.matrix))
@@ -48,7 +47,7 @@ def place_atlases(layers: Sequence[Layer], matrix: np.ndarray) -> None:
 
 def unaligned_anatomy(layers: Sequence[Layer], layer: Layer) -> list[Layer]:
     """The visible scans that a raw run's map is not known to lie on."""
-    registration = registration_of(layer)
+    registration = origin_of(layer).registration
     if registration is None:
         return []
     fit = registration.anatomy
@@ -65,14 +64,8 @@ def other_anatomy(layers: Sequence[Layer], layer: Layer) -> list[Layer]:
 def _placement(layer: Layer) -> VolumePlacement | None:
     """That of a layer which lies in the world as we put it there."""
     origin = origin_of(layer)
-    placement = origin.placement if origin and not origin.is_subcortex else None
+    placement = None if origin.is_subcortex else origin.placement
     return placement if isinstance(placement, VolumePlacement) and placement.anatomical else None
-
-
-def registration_of(layer: Layer) -> Registration | None:
-    origin = origin_of(layer)
-    grid = origin.parcellation.geometry if origin and origin.parcellation else None
-    return grid.registration if isinstance(grid, Grid) else None
 
 
 def _lies_on(layer: Layer, grid: Grid) -> bool:
@@ -81,14 +74,12 @@ def _lies_on(layer: Layer, grid: Grid) -> bool:
 
 
 def is_in_mni(layer: Layer) -> bool:
-    placement = _placement(layer)
-    return placement is not None and placement.geometry.space.family == "MNI"
+    return _placement(layer) is not None and origin_of(layer).family == "MNI"
 
 
 def _move(layer: Layer, matrix: np.ndarray) -> None:
-    before, origin = _placement(layer), origin_of(layer)
-    assert before and origin
-    if np.allclose(before.fit, matrix, atol=1e-6):
+    before = _placement(layer)
+    if before is None or np.allclose(before.fit, matrix, atol=1e-6):
         return
     source, old = VolumeSource(layer), layer.data
     if source.placement.shown is not before.shown:  # the user has put other data into it
@@ -98,7 +89,7 @@ def _move(layer: Layer, matrix: np.ndarray) -> None:
     if isinstance(old, UprightArray):
         data = UprightArray(old.volume, matrix)
         after = replace(after, shown=data.grid)
-    elif isinstance(layer, Labels) or origin.values is not None:
+    elif isinstance(layer, Labels) or origin_of(layer).values is not None:
         values = source.parcellation().values if source.is_labels else source.image().frame()
         after = replace(after, shown=upright(after.seen, every_voxel=True))
         data = after.to_layer(values.astype(old.dtype))

@@ -151,7 +151,7 @@ class Choices:
         # Of two runs of one name, the chosen one stays.
         for layer in [*filter(is_run, self.layers), *self.runs]:
             origin = origin_of(layer)
-            by_name[origin.image.name if origin and origin.image else layer.name] = layer
+            by_name[origin.image.name if origin.image else layer.name] = layer
         names = dict.fromkeys(run.name for run in parcellation.record.runs)
         layers = [by_name[name] for name in names if name in by_name]
         if layers and {*layers} != {*self.runs}:
@@ -244,8 +244,7 @@ class Choices:
         """Whether a restored one does is for the library to say."""
         if not isinstance(mask, Layer) or mask in (self.restored_mask, self.restored_target):
             return True
-        origin = origin_of(mask)
-        return bool(origin and origin.placement.geometry.space.family not in (None, "native"))
+        return origin_of(mask).family not in (None, "native")
 
     def _keep_to_open_layers(self) -> None:
         runs = list(filter(is_run, self.layers))
@@ -260,9 +259,7 @@ class Choices:
 
 def is_own_anatomy(layer: Layer) -> bool:
     """A scan that is in no template's space."""
-    origin = origin_of(layer)
-    family = origin.placement.geometry.space.family if origin else None
-    return is_anatomy(layer) and family in (None, "native")
+    return is_anatomy(layer) and origin_of(layer).family in (None, "native")
 
 
 def _facts_in(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import html
 
 import numpy as np
 from napari import Viewer
-from napari.layers import Labels, Layer
+from napari.layers import Labels
 
 from ...results.labelmap import default_name
 from ..layers.origin import is_map, origin_of
@@ -15,17 +15,12 @@ from ..layers.sources import label_colors, label_names
 _MOST_ENTRIES = 20
 
 
-def top_map(viewer: Viewer) -> Layer | None:
-    return next((at for at in reversed(viewer.layers) if at.visible and is_map(at)), None)
-
-
-def legend_of(layer: Layer | None) -> str:
+def legend_of(viewer: Viewer) -> str:
     """Rich text. Hundreds of parcels get none: the cursor tells their names."""
-    origin = origin_of(layer) if layer is not None else None
-    if not (origin and origin.parcellation):
-        return ""
-    table = origin.parcellation.label_table
-    if len(table) > _MOST_ENTRIES:
+    layer = next((at for at in reversed(viewer.layers) if at.visible and is_map(at)), None)
+    found = origin_of(layer).parcellation
+    table = found.label_table if found else {}
+    if not table or len(table) > _MOST_ENTRIES:
         return ""
     names, colors = label_names(layer), {label: color for label, (_, color) in table.items()}
     if isinstance(layer, Labels):

@@ -5,9 +5,7 @@ from __future__ import annotations
 from napari import Viewer
 from napari.components.overlays import TextOverlay
 
-from ...geometry.base import Geometry
 from ..layers.origin import origin_of
-from ..layers.volume_placement import VolumePlacement
 
 # The low and the high end of z, y and x, by napari's axis counted from the last.
 ENDS = {-3: "IS", -2: "PA", -1: "LR"}
@@ -34,32 +32,22 @@ class Compass:
             event.connect(self._update)
         self._update()
 
-    def _geometries(self) -> list[Geometry]:
-        """Those of the layers that lie in world millimetres."""
-        placements = [origin.placement for origin in map(origin_of, self.viewer.layers) if origin]
-        return [
-            each.geometry
-            for each in placements
-            if not isinstance(each, VolumePlacement) or each.anatomical
-        ]
-
-    def _spatial_order(self) -> tuple[int, ...]:
-        dims = self.viewer.dims
-        return tuple(axis - dims.ndim for axis in dims.order if axis >= dims.ndim - 3)
-
     def _on_order(self) -> None:
         """napari's roll would show the coronal plane on its side, and then skip the axial one."""
-        before, order = self.order, self._spatial_order()
-        if self.active and self.viewer.dims.ndisplay == 2 and order[0] != before[0]:
+        before, dims = self.order, self.viewer.dims
+        order = tuple(axis - dims.ndim for axis in dims.order if axis >= dims.ndim - 3)
+        if self.active and dims.ndisplay == 2 and order[0] != before[0]:
             rolled_on = before == _CORONAL and order == (-1, -2, -3)
             order = _AXIAL if rolled_on else (order[0], *sorted(order[1:]))
-            self.order, ndim = order, self.viewer.dims.ndim
-            self.viewer.dims.order = (*range(ndim - 3), *(ndim + axis for axis in order))
+            self.order, ndim = order, dims.ndim
+            dims.order = (*range(ndim - 3), *(ndim + axis for axis in order))
         self.order = order if self.active else _AXIAL
         self._update()
 
     def _update(self) -> None:
-        viewer, geometries = self.viewer, self._geometries()
+        viewer = self.viewer
+        placements = [origin_of(layer).placement for layer in viewer.layers]
+        geometries = [each.geometry for each in placements if each and each.anatomical]
         dims, camera = viewer.dims, viewer.scene.camera
         was_active, self.active = self.active, bool(geometries) and dims.ndim >= 3
         if self.active != was_active:

@@ -27,7 +27,7 @@ class SliceImage(NamedTuple):
 
 def volumes_shown(viewer: Viewer) -> list[Image | Labels]:
     """The visible volumes, if the viewer's last three axes are the world's."""
-    placements = [origin.placement for origin in map(origin_of, viewer.layers) if origin]
+    placements = [origin_of(layer).placement for layer in viewer.layers]
     if not any(isinstance(each, VolumePlacement) and each.anatomical for each in placements):
         return []
     return [layer for layer in viewer.layers if layer.visible and _can_be_cut(layer)]
@@ -57,8 +57,8 @@ class Plane(QWidget):
 
     def cut(self, layers: list[Image | Labels]) -> None:
         self._pictures = [picture for picture in map(self._picture, layers) if picture]
-        origins = filter(None, map(origin_of, layers))
-        self._oriented = all(origin.placement.geometry.oriented for origin in origins)
+        placements = filter(None, (origin_of(layer).placement for layer in layers))
+        self._oriented = all(each.geometry.oriented for each in placements)
         if layers:
             corners = np.vstack([layer.extent.world[:, -3:] for layer in layers])
             low, size = corners.min(axis=0) - 2, np.ptp(corners, axis=0) + 4

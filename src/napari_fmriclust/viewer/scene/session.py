@@ -5,13 +5,14 @@ from __future__ import annotations
 from weakref import WeakValueDictionary
 
 from napari import Viewer
+from npe2 import PluginManager
 from psygnal import Signal
 
+from ...results.record import PACKAGE
 from .choices import Choices
 from .orientation import Compass
 from .picking import Click, listen_for_clicks
 from .surfaces import Surfaces
-from .writers import prefer_our_writers
 
 # By the viewer's id. Each session is kept alive by its viewer's mouse callbacks.
 _sessions: WeakValueDictionary[int, Session] = WeakValueDictionary()
@@ -26,7 +27,7 @@ class Session:
         self._compass = Compass(viewer)
         self.surfaces, self.choices = Surfaces(viewer), Choices(viewer.layers)
         listen_for_clicks(viewer, self.click)
-        prefer_our_writers()
+        _prefer_our_writers()
 
     def click(self, click: Click) -> None:
         if click.point:
@@ -43,3 +44,13 @@ def session_of(viewer: Viewer) -> Session:
     if (session := _sessions.get(id(viewer))) is None:
         session = _sessions[id(viewer)] = Session(viewer)
     return session
+
+
+def _prefer_our_writers() -> None:
+    """Another NIfTI writer would drop a map's names and record, and misplace its voxels.
+
+    napari takes the writer that was discovered first, for `Layer.save` and as its dialog's
+    default. It has a preference for readers but none for writers, so its own list is sorted.
+    """
+    writers = PluginManager.instance()._contrib._writers
+    writers.sort(key=lambda entry: entry[-1].plugin_name != PACKAGE)

@@ -13,8 +13,7 @@ from ...io.templates import mni_template
 from ..layers.making import image_layers
 from ..layers.origin import Placement, is_anatomy, is_result, is_run, origin_of
 from ..layers.surface_placement import Pose, SurfacePlacement
-from ..layers.volume_placement import VolumePlacement
-from .aligning import align_with_backdrop, other_anatomy, registration_of
+from .aligning import align_with_backdrop, is_in_mni, other_anatomy
 from .session import session_of
 
 TEMPLATE = "MNI152 template"
@@ -30,24 +29,22 @@ def add_layers(viewer: Viewer, layers: Sequence[Layer], covering: Sequence[objec
 
 def give_backdrop(viewer: Viewer, layers: Sequence[Layer]) -> bool:
     """Lay a map on its T1, or else on the template. Gives whether it is shown in MNI space."""
-    layer, origin = layers[-1], origin_of(layers[-1])
-    placement = origin and origin.placement
-    if not (isinstance(layer, Labels) and isinstance(placement, VolumePlacement)):
+    if not isinstance(layer := layers[-1], Labels):
         return False
     registered = align_with_backdrop([*viewer.layers, *layers], layer)
-    in_mni = placement.anatomical and placement.geometry.space.family == "MNI"
+    in_template = registered or is_in_mni(layer)
     if registered:
         backdrops = [each for each in other_anatomy(viewer.layers, layer) if each.visible]
     else:
         backdrops = list(filter(is_anatomy, viewer.layers))
     # In 3D the template would hide the cortex.
-    if (registered or in_mni) and not backdrops and viewer.dims.ndisplay == 2:
+    if in_template and not backdrops and viewer.dims.ndisplay == 2:
         if TEMPLATE not in viewer.layers:
             active = viewer.layers.selection.active
             viewer.layers.insert(0, *image_layers(mni_template(), TEMPLATE))
             viewer.layers.selection.active = active
         viewer.layers[TEMPLATE].visible = True
-    return registered or in_mni
+    return in_template
 
 
 def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
@@ -61,7 +58,11 @@ def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
 
 def uncover_backdrop(viewer: Viewer, layer: Layer, *, in_template: bool) -> None:
     """Hide the runs that lie between a map and its anatomy."""
-    if isinstance(layer, Labels) and layer.visible and (in_template or registration_of(layer)):
+    if (
+        isinstance(layer, Labels)
+        and layer.visible
+        and (in_template or origin_of(layer).registration)
+    ):
         below = [each for each in viewer.layers if each.visible and is_anatomy(each)]
         for run in filter(is_run, viewer.layers) if below else ():
             run.visible = False
@@ -88,18 +89,14 @@ def bring_into_view(viewer: Viewer, layer: Layer, *, centre: bool = False) -> No
         return
     dims, inside = viewer.dims, np.asarray(layer.data) > 0
     here = np.array(layer.world_to_data(dims.point))
-    moved = []
     for axis in range(-layer.ndim, 0):
         counts = np.moveaxis(inside, axis, 0).sum(axis=tuple(range(1, layer.ndim)))
         if centre:
             here[axis] = np.searchsorted(counts.cumsum(), _MIDDLE[max(axis, -3)] * counts.sum())
-            moved.append(axis)
         index = round(here[axis])
         if not 0 <= index < len(counts) or counts[index] < counts.max() / 2:
             here[axis] = counts.argmax()
-            moved += [] if centre else [axis]
-    there = layer.data_to_world(here)
-    dims.set_point([dims.ndim + axis for axis in moved], [there[axis] for axis in moved])
+    dims.point = (*dims.point[: -layer.ndim], *layer.data_to_world(here))
 
 
 def go_to(viewer: Viewer, placement: Placement, item: int) -> None:

@@ -198,7 +198,7 @@ class ClusteringWidget(Container):
         def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
             job = chosen.clustering_request(dict(settings), progress).clustering(method)
             result = job.run(progress, CACHE)
-            placement = chosen.run.placement_for_results()
+            placement = chosen.run.placement_for_results
             return result, result_layers(result, placement, method, chosen.region)
 
         self.jobs.start(work, lambda done: self._show(done[0], done[1], used), chosen.vouch)
@@ -218,7 +218,7 @@ class ClusteringWidget(Container):
     def _restore_from(self, layer: Layer) -> bool:
         """Take the settings of a map of this method that was opened from its file."""
         origin = origin_of(layer)
-        if not (origin and origin.image and (found := origin.parcellation) and found.path):
+        if not (origin.image and (found := origin.parcellation) and found.path):
             return False
         if found.record.method != self.method.value or self.jobs.busy:
             return False

@@ -71,6 +71,6 @@ class ConsensusWidget(ClusteringWidget):
         def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
             maps = [source.parcellation(sources[0]) for source in sources]
             result = combine(maps, weights, progress=progress, **options)
-            return result, result_layers(result, sources[0].placement_for_results(), "combined")
+            return result, result_layers(result, sources[0].placement_for_results, "combined")
 
         self.jobs.start(work, lambda done: self._show(done[0], done[1], used))

@@ -28,8 +28,9 @@ from ..background.jobs import JobBar
 from ..controls.people import PeopleTable
 from ..files.opening import show_views
 from ..layers.making import image_layers, map_layers, placement_in_world
+from ..layers.origin import origin_of
 from ..layers.sources import source_of
-from ..scene.aligning import is_in_mni, place_atlases, registration_of
+from ..scene.aligning import is_in_mni, place_atlases
 from ..scene.docking import share_dock
 from ..scene.session import session_of
 from ..scene.showing import TEMPLATE, bring_into_view, give_backdrop
@@ -172,7 +173,7 @@ def _open(index: StudyIndex, path: Path, message: str, progress: Progress) -> _S
 
 def _images_under(layer: Layer, found: Parcellation, index: StudyIndex) -> Iterator[BrainImage]:
     """The T1 that a map was registered to, if that is still there, and then its runs."""
-    paths, fits = [index.run(run.name) for run in found.record.runs], registration_of(layer)
+    paths, fits = [index.run(run.name) for run in found.record.runs], origin_of(layer).registration
     if fits and fits.anatomy and (t1 := find_t1(paths[0])) and t1.name == fits.anatomy.name:
         yield open_image(t1)
     for image in map(open_image, paths):

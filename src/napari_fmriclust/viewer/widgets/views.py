@@ -27,7 +27,7 @@ from qtpy.QtWidgets import (
 from ...errors import InputError
 from ...io.cortices import with_mesh
 from ..layers.meshes import read_cortex
-from ..scene.legend import legend_of, top_map
+from ..scene.legend import legend_of
 from ..scene.picking import Click
 from ..scene.planes import Plane, volumes_shown
 from ..scene.session import session_of
@@ -113,7 +113,7 @@ class ViewsWidget(QWidget):
         self.mesh.setCurrentIndex(0 if surfaces.pose.inflated else 1)
         for row in self._volume_rows:
             row.setVisible(bool(volumes))
-        self.legend.setText(legend_of(top_map(self.viewer)))
+        self.legend.setText(legend_of(self.viewer))
         self.legend.setMinimumHeight(0)
         self.legend.setMinimumHeight(max(0, self.legend.heightForWidth(self.width())))
         self.legend.setVisible(bool(self.legend.text()))
