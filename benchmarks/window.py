@@ -154,7 +154,7 @@ def editing_parcels(window, atlas):
     inspector.atlas.other.box.value = atlas
     window.press("naming them from an atlas", "Name clusters")
     inspector.pointer.choose([7])
-    seed, layers = inspector.signal.overlay.seed, window.viewer.layers
+    seed, layers = inspector.signal.seed, window.viewer.layers
     window.measure(
         "the first correlation map",
         lambda: setattr(seed, "value", "the chosen cluster"),

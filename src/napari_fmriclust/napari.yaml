@@ -5,19 +5,19 @@ contributions:
   commands:
     - id: napari-fmriclust.modularity
       title: Cluster a run by modularity
-      python_name: napari_fmriclust.viewer.widgets:ModularityWidget
+      python_name: napari_fmriclust.viewer.widgets.methods:ModularityWidget
     - id: napari-fmriclust.dmon
       title: Cluster a run by DMoN
-      python_name: napari_fmriclust.viewer.widgets:DMoNWidget
+      python_name: napari_fmriclust.viewer.widgets.methods:DMoNWidget
     - id: napari-fmriclust.consensus
       title: Combine clusterings by consensus
-      python_name: napari_fmriclust.viewer.widgets:ConsensusWidget
+      python_name: napari_fmriclust.viewer.widgets.methods:ConsensusWidget
     - id: napari-fmriclust.group
       title: Cluster several people together
       python_name: napari_fmriclust.viewer.widgets.group:GroupWidget
     - id: napari-fmriclust.inspector
       title: Inspect a map
-      python_name: napari_fmriclust.viewer.inspector:InspectorWidget
+      python_name: napari_fmriclust.viewer.inspector.widget:InspectorWidget
     - id: napari-fmriclust.views
       title: Show three planes, or the sides of the cortex
       python_name: napari_fmriclust.viewer.widgets.views:ViewsWidget

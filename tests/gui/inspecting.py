@@ -44,7 +44,7 @@ class User:
     def wait(self):
         """Until the inspector has noticed what was done, and is done itself. Gives its message."""
         widget = self.widget
-        runners = [widget.pointer.runner, widget.signal.overlay.runner]
+        runners = [widget.pointer.runner]
         runners += [plot.runner for plot in widget.native.findChildren(Plot)]
         with self.qtbot.waitSignal(widget._timer.timeout, timeout=60_000):
             pass
@@ -81,14 +81,14 @@ class User:
         answer.start().side_effect = once
 
     def column(self, title):
-        rows = self.table.rows
-        if not rows.columns:
+        if not self.table.columns:
             return []
-        at = [column.title for column in rows.columns].index(title)
-        return [rows.index(row, at).data() for row in range(rows.rowCount())]
+        rows, at = self.table.rows, self.titles().index(title)
+        texts = [rows.index(row, at).data() for row in range(rows.rowCount())]
+        return list(map(int, texts)) if title in ("#", "Size") else texts
 
     def titles(self):
-        return [column.title for column in self.table.rows.columns]
+        return [column.title for column in self.table.columns]
 
     def _spot(self, label):
         cell = self.table.rows.index(self.column("#").index(label), 1)

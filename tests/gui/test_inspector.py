@@ -200,7 +200,7 @@ def test_a_job_that_ends_leaves_a_half_typed_name(user):
 
 
 def test_correlation_maps(user, viewer, tmp_path):
-    overlay = user.widget.signal.overlay
+    overlay = user.widget.signal
     overlay.seed.value = "the clicked point"
     user.wait()
     for voxel in (2, 3, 4), (12, 7, 1):
@@ -399,7 +399,7 @@ def test_a_region_by_connectivity_has_maps_and_fingerprints(viewer, qtbot, tmp_p
     assert (maps[[2, 14, 22], 10, 6].argmax(axis=0) + 1).tolist() == follows
 
     user.open_tab("Signal")
-    user.widget.signal.overlay.seed.value = "the chosen cluster"
+    user.widget.signal.seed.value = "the chosen cluster"
     user.wait()
     user.wait()
     np.testing.assert_allclose(viewer.layers["correlation"].data.T, maps[..., 1], atol=1e-5)

@@ -20,14 +20,14 @@ def press(widget, text):
 def start_everything():
     dock, widget = viewer.window.add_plugin_dock_widget("napari-fmriclust", "Cluster inspector")
     spin()
-    widget.signal.overlay.seed.value = "the chosen cluster"
+    widget.signal.seed.value = "the chosen cluster"
     while widget.jobs.busy:
         spin()
     assert widget.model.inspected.brain, widget.jobs.status.value
     widget.signal.matrix.enlarge_button.click()
     widget.table.selectRow(1)
     press(widget, "Sweep")
-    assert widget.jobs.busy and widget.signal.overlay.runner.busy
+    assert widget.jobs.busy and widget.pointer.runner.busy
     return dock, weakref.ref(widget.model)
 
 viewer = napari.Viewer()

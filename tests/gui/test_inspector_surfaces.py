@@ -21,7 +21,7 @@ def test_the_whole_inspector_on_a_gifti_pair(viewer, qtbot, tmp_path):
     user = User(viewer, qtbot)
     user.press("Inspect")
     user.assert_agreement()
-    layer, overlay = user.layer, user.widget.signal.overlay
+    layer, overlay = user.layer, user.widget.signal
 
     overlay.seed.value = "the clicked point"
     user.wait()

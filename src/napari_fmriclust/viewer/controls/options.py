@@ -1,17 +1,19 @@
-"""The folded options of a clustering widget: in groups, and only those that apply."""
+"""What applies to the chosen run: its options, in groups, and the files beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
-from magicgui.widgets import Container, Widget
+from magicgui.widgets import Container
 from qtpy.QtWidgets import QTabBar
 
 from ...io.bids import find_companions
 from ...preprocess.stage import may_be_raw
 from ...settings import Settings
+from ...signals.features.smoothing import smoothing_for
+from ...signals.regression.timing import find_timing
 from ..layers.origin import is_run, origin_of, surface_placement
-from ..scene.choices import Choices
+from ..scene.choices import Choices, Chosen
 
 _MAP = "contiguous", "min_island", "smoothing_fwhm", "standardize", "seed"
 _RUN = (
@@ -52,6 +54,30 @@ def idle_options(choices: Choices, values: dict[str, object]) -> set[str]:
     return {name for name, applying in applies.items() if not applying}
 
 
+def preview(chosen: Chosen, settings: Settings) -> tuple[list[str], list[str]]:
+    """Lines about the first run, and one for each run that is paired with a confounds table."""
+    sources, tables, masked = chosen.runs, chosen.confounds, chosen.mask is not None
+    run = sources[0].run()
+    size = f"{run.n_frames} frames"
+    if len(sources) > 1:
+        size = f"{len(sources)} runs, the first of {size}"
+    fwhm = smoothing_for(run.geometry, settings)
+    or_more = " or more" if settings.smoothing_fwhm is None else ""
+    lines = [f"{size}, {find_timing(run, settings.t_r)}, smoothing {fwhm:g} mm{or_more}."]
+    files = find_companions(run.path if settings.fmriprep else None)
+    used = {
+        "confounds": files.confounds and not (files.denoised or tables),
+        "brain mask": files.brain_mask and not masked,
+        "grey matter": files.grey_matter and not masked,
+    }
+    if any(used.values()):
+        lines.append(f"Using fMRIPrep's {', '.join(name for name in used if used[name])}.")
+    if files.denoised:
+        lines.append("The run is already denoised.")
+    pairs = zip(sources, tables, strict=False)
+    return lines, [f"{source.name} with {table.name}" for source, table in pairs]
+
+
 class GroupedOptions(Container):
     def __init__(self) -> None:
         super().__init__()
@@ -61,10 +87,6 @@ class GroupedOptions(Container):
             self.tabs.addTab(group)
         self._hidden: Collection[str] = ()
         self.tabs.currentChanged.connect(lambda: self.hide_only(self._hidden))
-
-    def fill(self, widgets: Sequence[Widget]) -> None:
-        self.clear()
-        self.extend(widgets)
 
     def hide_only(self, hidden: Collection[str]) -> None:
         """Show the other options of the chosen group, and the groups that have any."""

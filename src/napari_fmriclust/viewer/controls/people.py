@@ -1,74 +1,45 @@
-"""A table with a row for each person, which sorts by any column."""
+"""A table with a row for each person."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 
-from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QColor, QStandardItem, QStandardItemModel
-from qtpy.QtWidgets import QAbstractItemView, QTableView
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QStandardItem
 
 from ...io.sheet import is_missing, parse_number
 from ...io.tsv import Row
+from .table import Table, cells
 
-_OUTLIER_COLOR = "#e07b00"
-_ORDER, _PLACE = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 _FIRST = ("participant_id", "mean_fd", "minutes_kept", "group_dice", "reliability")
 _ROUNDED = *_FIRST[1:], "homogeneity"
 _WIDEST = 160
 
 
-class PeopleTable(QTableView):
-    chosen = Signal(object)
+def list_people(table: Table, people: Sequence[Row]) -> None:
+    """Columns that are empty are left out. A row's key is its place among the `people`."""
+    titles = [
+        title
+        for title in dict.fromkeys([*_FIRST, *(people[0] if people else [])])
+        if title != "file" and not all(is_missing(str(row.get(title, ""))) for row in people)
+    ]
+    headings = [at.removesuffix("_id").replace("_", "\n", 1).replace("_", " ") for at in titles]
+    table.put(headings, [_column(title, people) for title in titles], range(len(people)))
+    table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+    table.resizeColumnsToContents()
+    for column in range(len(titles)):
+        table.setColumnWidth(column, min(table.columnWidth(column), _WIDEST))
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._people: Sequence[Row] = []
-        self._rows = QStandardItemModel(self)
-        self._rows.setSortRole(_ORDER)
-        self.setModel(self._rows)
-        self.setSortingEnabled(True)
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        numbers, selection = self.verticalHeader(), self.selectionModel()
-        assert numbers is not None and selection is not None
-        numbers.hide()
-        selection.selectionChanged.connect(self._on_selection)
 
-    @property
-    def current(self) -> Row | None:
-        cells = self.selectedIndexes()
-        return self._people[cells[0].data(_PLACE)] if cells else None
-
-    def fill(self, people: Sequence[Row]) -> None:
-        """Columns that are empty are left out, and each row's `outlier` names those to mark."""
-        self._rows.clear()
-        self._people = people
-        titles = dict.fromkeys([*_FIRST, *(people[0] if people else [])])
-        columns = {title: [str(row.get(title, "")) for row in people] for title in titles}
-        columns = {title: at for title, at in columns.items() if not all(map(is_missing, at))}
-        columns.pop("file", None)
-        for title, cells in columns.items():
-            numbers = [*map(parse_number, cells)]
-            items = []
-            for place, (cell, number) in enumerate(zip(cells, numbers, strict=True)):
-                is_fraction = number is not None and "." in cell and title in _ROUNDED
-                items.append(item := QStandardItem(f"{number:.2f}" if is_fraction else cell))
-                missing = float("inf") if is_missing(cell) else number
-                item.setData(cell if None in numbers else missing, _ORDER)
-                item.setData(place, _PLACE)
-                marks = str(people[place].get("outlier", "n/a"))
-                if title in marks.split() or (title == _FIRST[0] and not is_missing(marks)):
-                    item.setForeground(QColor(_OUTLIER_COLOR))
-            self._rows.appendColumn(items)
-        headings = [title.removesuffix("_id").replace("_", "\n", 1) for title in columns]
-        self._rows.setHorizontalHeaderLabels([each.replace("_", " ") for each in headings])
-        self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
-        self.resizeColumnsToContents()
-        for column in range(len(columns)):
-            self.setColumnWidth(column, min(self.columnWidth(column), _WIDEST))
-
-    def _on_selection(self) -> None:
-        if row := self.current:
-            self.chosen.emit(row)
+def _column(title: str, people: Sequence[Row]) -> list[QStandardItem]:
+    """Each row's `outlier` names the columns to mark."""
+    texts = [str(row.get(title, "")) for row in people]
+    numbers = [inf if is_missing(text) else parse_number(text) for text in texts]
+    shown = [
+        f"{number:.2f}" if number is not None and "." in text and title in _ROUNDED else text
+        for text, number in zip(texts, numbers, strict=True)
+    ]
+    marks = [str(row.get("outlier", "n/a")) for row in people]
+    marked = [title in at.split() or (title == _FIRST[0] and not is_missing(at)) for at in marks]
+    return cells(shown, texts if None in numbers else numbers, marked)

@@ -9,7 +9,6 @@ from typing import cast
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, ComboBox, Container, FileEdit, FloatSpinBox, Select
-from napari import Viewer
 from napari.components import LayerList
 from napari.layers import Image, Layer
 from qtpy.QtWidgets import QComboBox
@@ -19,17 +18,11 @@ from ..layers.origin import is_map, is_run, is_volume, origin_of
 from ..layers.sources import Source, known_time_axis, source_of
 from ..scene.choices import Choices, is_own_anatomy
 from .form import ChoiceBox
-
-
-def layer_box(
-    viewer: Viewer, label: str, accepts: Callable[[Layer], bool], tooltip: str, nothing: str = ""
-) -> ComboBox:
-    """The top layer comes first, after the choice of `nothing` if there is one."""
-    first = [(nothing, None)] if nothing else []
-    return narrow_box(label, tooltip, lambda: [*first, *named_layers(viewer.layers, accepts)])
+from .parts import packed
 
 
 def named_layers(layers: LayerList, accepts: Callable[[Layer], bool]) -> list[tuple[str, Layer]]:
+    """The top layer comes first."""
     return [(layer.name, layer) for layer in reversed(layers) if accepts(layer)]
 
 
@@ -154,10 +147,7 @@ class WeightedMaps(Container):
                     value=1, min=0, max=1000, step=0.1, tooltip="This map's weight."
                 )
                 weight.max_width = 90
-                self.rows[layer] = Container(
-                    widgets=[CheckBox(), weight], layout="horizontal", labels=False
-                )
-                self.rows[layer].margins = (0, 0, 0, 0)
+                self.rows[layer] = packed(CheckBox(), weight, across=True)
                 self.append(self.rows[layer])
             self.rows[layer][0].text = layer.name.replace("&", "&&")
 

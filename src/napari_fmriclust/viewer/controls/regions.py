@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from magicgui.widgets import Container, LineEdit, PushButton, Select, SpinBox, Widget
+from magicgui.widgets import LineEdit, PushButton, Select, SpinBox
 from napari.layers import Labels, Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QTimer
@@ -17,7 +17,9 @@ from ..layers.sources import known_time_axis, label_names, source_of
 from ..layers.updating import set_map
 from ..scene.picking import Click
 from ..scene.session import Session
+from .jobs import JobBar
 from .painting import BRUSH_MM, add_blank_region, dab
+from .parts import packed
 from .pickers import SharedBoxes, named_layers, narrow_box
 
 _PAINT = "paint a region…"
@@ -28,7 +30,7 @@ _MOST_SEARCHED = 20_000_000
 class RegionPicker(SharedBoxes):
     """Only `mask` shows until one is chosen."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, jobs: JobBar) -> None:
         self.choices, self._viewer = session.choices, session.viewer
         self.mask = narrow_box(
             "Mask",
@@ -47,8 +49,8 @@ class RegionPicker(SharedBoxes):
             text="Click", tooltip="While this is down, a click on the brain adds or drops a label."
         )
         self.pick_button.native.setCheckable(True)
-        self.names_button = PushButton(
-            text="Names…", tooltip="Name the labels from a TSV, a lookup table or FSL's XML."
+        names_button = jobs.button(
+            "Names…", "Name the labels from a TSV, a lookup table or FSL's XML.", self._load_names
         )
         self._names: dict[int, str] = {}
         self.list = Select(
@@ -59,14 +61,9 @@ class RegionPicker(SharedBoxes):
         self.list.native.setUniformItemSizes(True)
         self.list.native.setFixedHeight(84)
         self.search.min_width = 50
-        row: Container[Widget] = Container(
-            widgets=[self.search, self.pick_button, self.names_button],
-            layout="horizontal",
-            labels=False,
-        )
-        self.labels = Container(widgets=[row, self.list], labels=False, label="Region")
-        row.native.layout().setSpacing(2)
-        self.labels.margins = row.margins = (0, 0, 0, 0)
+        row = packed(self.search, self.pick_button, names_button, across=True)
+        self.labels = packed(row, self.list)
+        self.labels.label = "Region"
         self.brush = SpinBox(
             value=BRUSH_MM,
             min=1,
@@ -80,7 +77,7 @@ class RegionPicker(SharedBoxes):
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._list_labels)
         self.search.changed.connect(self._filter)
-        self.list.changed.connect(self._on_list)
+        self.list.changed.connect(lambda at: session.choices.set(mask_labels=tuple(sorted(at))))
         self.pick_button.clicked.connect(self._show_mask)
         session.clicked.connect(self._on_click)
         self.choices.layers.events.connect(self._on_layers)
@@ -153,10 +150,7 @@ class RegionPicker(SharedBoxes):
             text = rows.item(row).text().casefold()
             rows.setRowHidden(row, not all(word in text for word in words))
 
-    def _on_list(self) -> None:
-        self.choices.set(mask_labels=tuple(sorted(self.list.value)))
-
-    def load_names(self) -> None:
+    def _load_names(self) -> None:
         path = QFileDialog.getOpenFileName(self.mask.native, "The names of the mask's labels")[0]
         if path and (mask := self.choices.mask) is not None:
             set_map(mask, with_names(source_of(mask).parcellation(), Path(path)), undoable=False)

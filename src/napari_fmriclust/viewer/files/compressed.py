@@ -15,8 +15,8 @@ from ...errors import InputError
 from ...io.image import BrainImage
 from ...io.volume import FileVolume
 from ...progress import Progress
-from ..background.runner import BackgroundThread
 from ..layers.origin import origin_of
+from ..runner import BackgroundThread
 
 _BYTES_PER_STEP = 8_000_000
 

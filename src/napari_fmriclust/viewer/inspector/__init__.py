@@ -1,5 +1,1 @@
 """The cluster inspector: a table and tabs that listen to one model and act through a controller."""
-
-from .widget import InspectorWidget
-
-__all__ = ["InspectorWidget"]

@@ -15,14 +15,14 @@ from ...figures.plots import draw_fingerprints, draw_overlap
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...settings import Cleaning
-from ..background.jobs import CACHE
 from ..layers.making import map_layers, overlay_layers
+from ..scene.choices import CACHE
 from .controller import Controller
 from .inspected import InspectedMap
+from .model import Update, new_result
 from .plot import Plot
 from .reference import ReferencePicker
 from .section import Section
-from .update import Update, new_result
 
 Question = Callable[[InspectedMap, Parcellation, Progress], Update]
 _DIFFERENT = {"name": "different", "colors": [(1, 0, 0, 0), (1, 0.1, 0.1, 1)]}
@@ -54,14 +54,10 @@ class AtlasTab(Section):
 
     def refresh(self) -> None:
         inspected = self.model.inspected
-        if (
-            inspected
-            and inspected.fingerprints
-            and (self._fingerprints_last or not inspected.comparison)
-        ):
+        prints = inspected and inspected.fingerprints
+        if inspected and prints and (self._fingerprints_last or not inspected.comparison):
             clusters, labels = inspected.measured.clusters, self.model.selection.labels
             shown = [each for each in clusters if each.label in labels] or clusters
-            prints = inspected.fingerprints
             self.plot.plot(partial(draw_fingerprints, fingerprints=prints, clusters=shown))
         elif inspected and inspected.comparison:
             found = replace(inspected.comparison, first=inspected.parcellation)
@@ -129,7 +125,7 @@ def _fingerprints(inspected: InspectedMap, other: Parcellation, progress: Progre
 def _renumber(inspected: InspectedMap, other: Parcellation, progress: Progress) -> Update:
     found = compare(inspected.parcellation, other, same_space=inspected.chosen.same_space)
     name = f"{inspected.parcellation.title.removesuffix('_dseg')}_renumbered_dseg"
-    copy = inspected.derived(replace(found.renumbered(), title=name), inspected.placement, progress)
+    copy = inspected.derived(replace(found.renumbered(), title=name), progress)
     layers = map_layers(copy.parcellation, copy.placement, name)
     message = f"Added a copy with the numbers and colours of {other.title}."
     if alone := len(inspected.measured.numbers) - len(found.partners):

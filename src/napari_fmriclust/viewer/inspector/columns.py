@@ -44,23 +44,13 @@ def _measurements(inspected: InspectedMap) -> list[Column]:
     measured, artefacts = inspected.measured, inspected.artefacts
     clusters, noun = measured.clusters, inspected.parcellation.geometry.noun
     columns = [Column("Size", 48, f"In {noun}", [each.size for each in clusters])]
-    for title, width, tooltip, values in (
-        (
-            "Hom.",
-            44,
-            f"Homogeneity: the mean correlation between two of the cluster's {noun}",
-            measured.homogeneity,
-        ),
-        (
-            "Motion",
-            52,
-            "The share of the cluster's signal, before cleaning, that follows motion and drift",
-            artefacts.motion,
-        ),
-        ("Edge", 42, "The share of the cluster that lies on the brain's edge", artefacts.edge),
-    ):
-        if not np.isnan(values).all():
-            columns.append(Column(title, width, tooltip, values.tolist()))
+    tooltip = f"Homogeneity: the mean correlation between two of the cluster's {noun}"
+    columns.append(Column("Hom.", 44, tooltip, measured.homogeneity.tolist()))
+    tooltip = "The share of the cluster's signal, before cleaning, that follows motion and drift"
+    columns.append(Column("Motion", 52, tooltip, artefacts.motion.tolist()))
+    tooltip = "The share of the cluster that lies on the brain's edge"
+    columns.append(Column("Edge", 42, tooltip, artefacts.edge.tolist()))
+    columns = [each for each in columns if not np.isnan(each.values).all()]
     if artefacts.pulsing.any():
         tooltip = "The share of the cluster's signal above 0.1 Hz, as of pulse and breathing"
         columns.append(Column("Fast", 42, tooltip, artefacts.fast.tolist()))

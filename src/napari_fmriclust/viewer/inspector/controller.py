@@ -11,16 +11,15 @@ from psygnal import Signal
 from ...errors import InputError
 from ...progress import Progress
 from ...settings import Cleaning
-from ..background.jobs import JobBar
+from ..controls.jobs import JobBar
 from ..layers.origin import origin_of
 from ..layers.sources import SurfaceSource, source_of
 from ..layers.updating import set_map
 from ..scene.session import Session
 from . import history
 from .inspected import InspectedMap, examine
-from .model import InspectorModel, Selection
+from .model import InspectorModel, Selection, Update
 from .stage import Stage
-from .update import Update
 
 Work = Callable[[InspectedMap, Progress], Update]
 
@@ -87,19 +86,7 @@ class Controller:
             history.rename(self.layer, before.parcellation, inspected.parcellation)
             self._adopt(self.layer, inspected)
 
-    def undo(self) -> None:
-        self.jobs.attempt(lambda: self._step("undo"))
-
-    def redo(self) -> None:
-        self.jobs.attempt(lambda: self._step("redo"))
-
-    def forget_comparisons(self) -> None:
-        """For when the other map has changed."""
-        self._recent = [replace(each, comparison=None, fingerprints=None) for each in self._recent]
-        if self.model.inspected:
-            self.model.show(self._recent[0])
-
-    def _step(self, direction: history.Direction) -> str | None:
+    def step(self, direction: history.Direction) -> str | None:
         if not (self.layer and history.step(self.layer, direction)):
             return f"There is nothing to {direction}."
         self.stage.uncover(self.layer)
@@ -107,6 +94,12 @@ class Controller:
             done = "Undone." if direction == "undo" else "Redone."
             self.act(lambda inspected, _: Update(inspected, done), asked=False)
         return None
+
+    def forget_comparisons(self) -> None:
+        """For when the other map has changed."""
+        self._recent = [replace(each, comparison=None, fingerprints=None) for each in self._recent]
+        if self.model.inspected:
+            self.model.show(self._recent[0])
 
     def _notice_changes(self) -> bool:
         if self.layer is None:
@@ -162,13 +155,13 @@ class Controller:
         def job(progress: Progress) -> tuple[InspectedMap, Update]:
             parcellation = source.parcellation(chosen.run)
             placement = source.placement_for_results
-            inspected = examine(parcellation, placement, chosen, earlier=earlier, progress=progress)
+            inspected = examine(parcellation, placement, chosen, earlier, progress)
             return inspected, work(inspected, progress)
 
         vouch = chosen.vouch if asked else None
         self.jobs.start(job, lambda done: self._finish(layer, *done), vouch)
 
-    def _finish(self, layer: Layer, before: InspectedMap, update: Update) -> str:
+    def _finish(self, layer: Layer, before: InspectedMap, update: Update) -> str | None:
         if layer not in self.viewer.layers or self._notice_changes():
             return "The map or its run was changed meanwhile."
         if update.new_map:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from magicgui.widgets import Slider, SpinBox
+from napari.layers import Layer
 from qtpy.QtCore import QTimer
 
 from ...analysis.sweep import counts_between, sweep, usual_counts
@@ -18,9 +19,9 @@ from ...settings import MAX_CLUSTERS
 from ..layers.making import map_layers
 from .controller import Controller
 from .inspected import InspectedMap, Walk
+from .model import Update, new_result
 from .plot import Plot
 from .section import Section
-from .update import Update, new_result
 
 
 class CountTab(Section):
@@ -46,7 +47,7 @@ class CountTab(Section):
         self._pause.setSingleShot(True)
         self._pause.setInterval(60)
         self._pause.timeout.connect(self._walk)
-        self.level.changed.connect(self._on_level)
+        self.level.changed.connect(lambda: self._pause.start())
         self.curve.clicked.connect(self._show_count)
         self.refresh()
 
@@ -64,32 +65,25 @@ class CountTab(Section):
         if self._pause.isActive() or self.model.updating:
             return
         count = len(inspected.measured.numbers) if inspected else 1
-        walk, layer = inspected and inspected.walk, self.controller.layer
-        walking = walk and layer and walk.layer_id == layer.unique_id
-        highest = len(walk.root.record.splits) + 1 if walk and walking else count
+        walk = inspected and _walk_of(inspected, self.controller.layer)
+        highest = len(walk.root.record.splits) + 1 if walk else count
         self.level.enabled = highest > 1
         with self.level.changed.blocked():
             self.level.max, self.level.value = max(2, highest), count
 
-    def _on_level(self) -> None:
-        self._pause.start()
-
     def _walk(self) -> None:
         """Only a layer that the slider made is changed by it."""
         count, layer = self.level.value, self.controller.layer
-        layer_id = layer and layer.unique_id
-        if self.controller.jobs.busy:
+        if self.jobs.busy:
             self._pause.start()
             return
 
         def work(inspected: InspectedMap, progress: Progress) -> Update:
-            walk = (
-                inspected.walk if inspected.walk and inspected.walk.layer_id == layer_id else None
-            )
+            walk = _walk_of(inspected, layer)
             root = walk.root if walk else inspected.measured.with_tree()
             level = root.cut(count)
             name = f"{root.title.removesuffix('_dseg')}_tree_dseg"
-            cut = inspected.derived(replace(level, title=name), inspected.placement, progress)
+            cut = inspected.derived(replace(level, title=name), progress)
             message = f"The tree at {count} clusters." if count > 1 else "The root of the tree."
             if walk:
                 return Update(replace(cut, walk=walk), message, change="level")
@@ -113,7 +107,7 @@ class CountTab(Section):
 
     def _show_count(self, near: float) -> None:
         found = self.model.inspected and self.model.inspected.sweep
-        if not found or self.controller.jobs.busy:
+        if not found or self.jobs.busy:
             return
         count = int(found.counts[np.abs(found.counts - near).argmin()])
 
@@ -122,3 +116,8 @@ class CountTab(Section):
             return replace(made, inspected=replace(made.inspected, sweep=found))
 
         self.controller.act(work)
+
+
+def _walk_of(inspected: InspectedMap, layer: Layer | None) -> Walk | None:
+    walk = inspected.walk
+    return walk if walk and layer and walk.layer_id == layer.unique_id else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from textwrap import shorten
 
 from magicgui.widgets import ComboBox, Container, SpinBox
@@ -16,9 +17,8 @@ from ...results.parcellation import Parcellation
 from ...settings import MAX_CLUSTERS
 from .controller import Controller
 from .inspected import InspectedMap
-from .model import Selection
+from .model import Selection, Update
 from .section import Section
-from .update import Update
 
 
 class EditBar(Section):
@@ -31,10 +31,16 @@ class EditBar(Section):
             self.button(
                 "Merge", "Join the chosen rows. Ctrl-click to choose several.", self._merge
             ),
-            self.button("Split…", "Divide the chosen cluster.", self._offer_split),
-            self.button("Discard…", "Remove the chosen clusters.", self._offer_discard),
-            self.button("Undo", "An edit, a name, or painting (Ctrl+Z).", controller.undo),
-            self.button("Redo", "Ctrl+Shift+Z", controller.redo),
+            self.button(
+                "Split…", "Divide the chosen cluster.", lambda: self._offer(self.splitting)
+            ),
+            self.button(
+                "Discard…", "Remove the chosen clusters.", lambda: self._offer(self.discarding)
+            ),
+            self.button(
+                "Undo", "An edit, a name, or painting (Ctrl+Z).", partial(controller.step, "undo")
+            ),
+            self.button("Redo", "Ctrl+Shift+Z", partial(controller.step, "redo")),
         )
         self.splitting = self.row(
             self.parts,
@@ -61,12 +67,6 @@ class EditBar(Section):
     def _offer(self, row: Container | None) -> None:
         for each in self.splitting, self.discarding:
             each.visible = each is row and not each.visible
-
-    def _offer_split(self) -> None:
-        self._offer(self.splitting)
-
-    def _offer_discard(self) -> None:
-        self._offer(self.discarding)
 
     def _merge(self) -> None:
         labels = self.model.selection.labels
@@ -107,7 +107,7 @@ class EditBar(Section):
                 return Update(inspected, "That changed nothing.")
             edit = edited.record.edits[-1]
             return Update(
-                inspected.derived(edited, inspected.placement, progress),
+                inspected.derived(edited, progress),
                 shorten(f"{str(edit)[:1].upper()}{str(edit)[1:]}.", 140, placeholder=" …"),
                 change="labels",
                 selection=Selection(() if edit.kind == "discard" else edit.into),

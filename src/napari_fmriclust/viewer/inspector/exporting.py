@@ -15,28 +15,27 @@ from ...io.image import BrainImage
 from ...pipeline.drawing import FORMATS, figure
 from ...pipeline.exporting import Extras, export, export_paths
 from ...progress import Progress
-from ..background.jobs import ask, text_label
 from ..controls.form import Form
-from ..controls.pickers import layer_box
+from ..controls.jobs import ask
+from ..controls.parts import packed, text_label
+from ..controls.pickers import named_layers, narrow_box
 from ..layers.origin import files_of, is_anatomy, is_volume, origin_of
 from ..layers.sources import source_of
 from ..scene.showing import TEMPLATE
 from .controller import Controller
 from .inspected import InspectedMap
-from .section import Section, packed
-from .update import Update
+from .model import Update
+from .section import Section
 
 
 class ExportTab(Section):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        self.anatomy = layer_box(
-            self.viewer,
+        self.anatomy = narrow_box(
             "Anatomy",
-            is_volume,
             "The background of slices. Automatic: the anatomy on the screen, or else the MNI "
             "template or the run.",
-            nothing="automatic",
+            lambda: [("automatic", None), *named_layers(controller.viewer.layers, is_volume)],
         )
         self.form = Form(FigureSettings)
         self.maps = CheckBox(
@@ -50,13 +49,13 @@ class ExportTab(Section):
             "fingerprints and sweep. Tests reliability first, if you have not.",
             self._export,
         )
-        note = text_label()
-        note.value = "To keep the map: select its layer, then File > Save Selected Layers."
         boxes = self.form.widgets
-        self.append(packed(self.anatomy, boxes["layout"], boxes["cuts"]))
+        self.append(packed(self.anatomy, boxes["layout"], boxes["cuts"], labels=True))
         self.row(boxes["width"], boxes["dpi"], figure_button, labels=True)
         self.row(self.maps, export_button).margins = (0, 12, 0, 0)
-        self.append(note)
+        self.append(
+            text_label("To keep the map: select its layer, then File > Save Selected Layers.")
+        )
         self.native.layout().addStretch()
         controller.choices.changed.connect(self.anatomy.reset_choices)
         controller.layer_changed.connect(self._on_layer)

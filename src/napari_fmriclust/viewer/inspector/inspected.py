@@ -16,9 +16,8 @@ from ...pipeline.map_runs import measure, read_brain
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...settings import Cleaning
-from ..background.jobs import CACHE
 from ..layers.origin import Placement
-from ..scene.choices import Chosen
+from ..scene.choices import CACHE, Chosen
 
 _REMEDY = Cleaning.model_fields["remove_pulsation"].title
 
@@ -36,7 +35,6 @@ class InspectedMap(Findings):
 
     chosen: Chosen
     placement: Placement  # of the map
-    run_placement: Placement  # of values at the run's items
     data_key: tuple[object, ...]  # differs if the runs or their cleaning do
     walk: Walk | None = None
 
@@ -44,9 +42,14 @@ class InspectedMap(Findings):
     def parcellation(self) -> Parcellation:
         return self.measured.parcellation
 
-    def has_labels_of(self, other: InspectedMap | None) -> bool:
+    @property
+    def run_placement(self) -> Placement:
+        """Of values at the run's items."""
+        return self.chosen.run.placement_for_results
+
+    def has_labels_of(self, other: InspectedMap) -> bool:
         """Whether both are one measurement, whatever was named or found out since."""
-        return other is not None and self.measured.scores is other.measured.scores
+        return self.measured.scores is other.measured.scores
 
     def showing(self, parcellation: Parcellation) -> InspectedMap:
         """The same labels, with the names and colours of `parcellation`."""
@@ -55,14 +58,11 @@ class InspectedMap(Findings):
         return replace(self, measured=self.measured.renamed(parcellation), walk=walk)
 
     def renamed(self, names: Mapping[int, str]) -> InspectedMap:
-        named = replace(self.parcellation, names={**self.parcellation.names, **names})
-        return replace(self, measured=self.measured.renamed(named), walk=None)
+        return self.showing(replace(self.parcellation, names={**self.parcellation.names, **names}))
 
-    def derived(
-        self, parcellation: Parcellation, placement: Placement, progress: Progress
-    ) -> InspectedMap:
+    def derived(self, parcellation: Parcellation, progress: Progress) -> InspectedMap:
         """Another map, on the same runs."""
-        return examine(parcellation, placement, self.chosen, earlier=[self], progress=progress)
+        return examine(parcellation, self.placement, self.chosen, [self], progress)
 
     def with_brain(self, progress: Progress) -> InspectedMap:
         """With the series of the whole brain."""
@@ -80,7 +80,6 @@ def examine(
     parcellation: Parcellation,
     placement: Placement,
     chosen: Chosen,
-    *,
     earlier: Sequence[InspectedMap],
     progress: Progress,
 ) -> InspectedMap:
@@ -98,18 +97,15 @@ def examine(
         options,
     )
     alike = [each for each in earlier if each.data_key == data_key]
-    run_placement = chosen.run.placement_for_results
     for each in alike:
         if _same_map(each.parcellation, parcellation):
-            same = each.showing(parcellation)
-            return replace(same, chosen=chosen, placement=placement, run_placement=run_placement)
+            return replace(each.showing(parcellation), chosen=chosen, placement=placement)
     measured = measure(parcellation, inputs, options, progress, CACHE)
     inspected = InspectedMap(
         measured=measured,
         artefacts=find_artefacts(measured),
         chosen=chosen,
         placement=placement,
-        run_placement=run_placement,
         data_key=data_key,
     )
     for each in alike:

@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 from ...settings import Cleaning
-from ..background.jobs import text_label
 from ..controls.form import Form
-from ..controls.pickers import RunPicker, SharedBoxes, layer_box
+from ..controls.parts import packed, text_label
+from ..controls.pickers import RunPicker, SharedBoxes, named_layers, narrow_box
 from ..layers.origin import is_mask
 from .controller import Controller
-from .section import Section, packed
+from .section import Section
 
 
 class OptionsTab(Section):
     def __init__(self, controller: Controller, runs: RunPicker) -> None:
         super().__init__(controller)
         self.choices, self.form = controller.choices, Form(Cleaning)
-        self.mask = layer_box(
-            self.viewer, "Mask", is_mask, "Within which an atlas is fitted.", nothing="automatic"
+        self.mask = narrow_box(
+            "Mask",
+            "Within which an atlas is fitted.",
+            lambda: [("automatic", None), *named_layers(controller.viewer.layers, is_mask)],
         )
         self._mask_link = SharedBoxes(self.choices, {"mask": self.mask})
-        note = text_label()
-        note.value = "This cleaning is for atlases: a result keeps its own."
-        self.extend(
-            [
-                packed(runs.more, runs.confounds, self.mask),
-                note,
-                packed(*self.form.widgets.values()),
-            ]
-        )
+        self.append(packed(runs.more, runs.confounds, self.mask, labels=True))
+        self.append(text_label("This cleaning is for atlases: a result keeps its own."))
+        self.append(packed(*self.form.widgets.values(), labels=True))
         self.native.layout().addStretch()
         for widget in self.form.widgets.values():
             widget.changed.connect(self._on_form)

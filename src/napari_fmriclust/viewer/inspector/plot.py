@@ -19,7 +19,7 @@ from qtpy.QtWidgets import QDialog, QSizePolicy, QToolButton, QVBoxLayout, QWidg
 
 from ...figures.plots import styled
 from ...progress import Progress
-from ..background.runner import Runner
+from ..runner import Runner
 
 # It runs in a thread, so it touches no widget.
 Drawing = Callable[[Figure], object]

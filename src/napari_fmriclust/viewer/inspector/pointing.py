@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from ...analysis.cores import core_of
-from ..background.runner import Runner
+from ..runner import Runner
 from ..scene.picking import Click
 from ..scene.showing import go_to
 from .controller import Controller

@@ -12,13 +12,13 @@ from ...analysis.confidence import confidence_map
 from ...analysis.quality import assess
 from ...errors import InputError
 from ...progress import Progress
-from ..background.jobs import text_label
+from ..controls.parts import text_label
 from ..layers.making import overlay_layers
 from ..layers.origin import Placement
 from .controller import Controller
 from .inspected import InspectedMap
+from .model import Update
 from .section import Section
-from .update import Update
 
 
 class QualityTab(Section):

@@ -98,7 +98,7 @@ class ReferencePicker(Section):
 
     def _open(self) -> None:
         """On the run's own mesh, if it has one. It can then be inspected, or give a region."""
-        name, run, jobs = self.box.value, self.controller.choices.run, self.controller.jobs
+        name, run, jobs = self.box.value, self.controller.choices.run, self.jobs
         source = None if run is None else source_of(run)
 
         def work(progress: Progress) -> list[Layer]:

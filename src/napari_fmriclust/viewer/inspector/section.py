@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from magicgui.widgets import Container, PushButton, Widget
 
+from ..controls.jobs import Action
+from ..controls.parts import packed
 from .controller import Controller
-
-
-def packed(*widgets: Widget, across: bool = False, labels: bool = True) -> Container:
-    """A column or a row with no room to spare."""
-    box: Container[Widget] = Container(layout="horizontal" if across else "vertical", labels=labels)
-    box.extend(widgets)  # which aligns the labels, as the constructor does not
-    box.margins = (0, 0, 0, 0)
-    box.native.layout().setSpacing(4)
-    return box
 
 
 class Section(Container):
@@ -26,16 +17,16 @@ class Section(Container):
         self.margins = (4, 4, 4, 4)
         self.native.layout().setSpacing(4)
         self.controller, self.model, self.viewer = controller, controller.model, controller.viewer
+        self.jobs = controller.jobs
         self.model.changed.connect(self.refresh)
 
     def refresh(self) -> None:
         """Show the model's map, which may be none."""
 
-    def button(self, text: str, tooltip: str, pressed: Callable[[], str | None]) -> PushButton:
-        """It is disabled while a job runs, and its failure becomes a message."""
-        button, jobs = PushButton(text=text, tooltip=tooltip), self.controller.jobs
-        button.clicked.connect(lambda: jobs.attempt(pressed))
-        jobs.controls.append(button.native)
+    def button(self, text: str, tooltip: str, pressed: Action) -> PushButton:
+        """It is disabled while a job runs."""
+        button = self.jobs.button(text, tooltip, pressed)
+        self.jobs.controls.append(button.native)
         return button
 
     def row(self, *widgets: Widget, labels: bool = False) -> Container:

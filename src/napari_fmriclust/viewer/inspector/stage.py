@@ -17,7 +17,7 @@ class Stage:
         self.viewer = viewer
         self.left: Layer | None = None  # a map that was given up because it was hidden
         self._seen: WeakSet[Layer] = WeakSet()
-        self._overlays: list[Layer] = []  # of the present labels
+        self._overlays: set[Layer] = set()  # of the present labels
 
     def map_to_inspect(self, present: Layer | None) -> Layer | None:
         """The present one, unless it is gone, hidden while another is shown, or under a new one."""
@@ -56,14 +56,19 @@ class Stage:
         for earlier in self._overlays:
             if earlier.name == layers[-1].name and earlier in self.viewer.layers:
                 self.viewer.layers.remove(earlier)
-        self._overlays.append(layers[-1])
+        self._overlays.add(layers[-1])
         self.add_map(layers)
         self.viewer.layers.selection.active = over
+
+    def reuse_overlay(self, layer: Layer) -> None:
+        """It now holds values about the present labels."""
+        self._overlays.add(layer)
+        self.uncover(layer)
 
     def retire_overlays(self, under: Layer | None) -> None:
         """Hide what was found about other labels, and show the map that it covered."""
         shown = [each for each in self._overlays if each.visible and each in self.viewer.layers]
-        self._overlays = []
+        self._overlays.clear()
         for overlay in shown:
             overlay.visible = False
         if shown and under is not None and under in self.viewer.layers:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from magicgui.widgets import Container, PushButton
 from napari import Viewer
 from napari.layers import Labels
@@ -18,22 +20,22 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from ..background.jobs import JobBar
-from ..controls.pickers import RunPicker, layer_box
+from ..controls.jobs import JobBar
+from ..controls.parts import packed, scrolling
+from ..controls.pickers import RunPicker, named_layers, narrow_box
 from ..layers.origin import is_map, layers_of
 from ..scene.docking import share_dock
 from ..scene.picking import Click
 from ..scene.session import session_of
-from ..widgets.clustering import scrolling
 from .atlas import AtlasTab
 from .controller import Controller
 from .counting import CountTab
 from .editing import EditBar
 from .exporting import ExportTab
+from .history import Direction
 from .options import OptionsTab
 from .pointing import Pointer
 from .quality import QualityTab
-from .section import packed
 from .signal import SignalTab
 from .table import ClusterTable
 
@@ -44,10 +46,14 @@ class InspectorWidget(Container):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
         session = session_of(napari_viewer)
-        self.viewer, self.jobs = session.viewer, JobBar("Inspect")
+        self.viewer, self.jobs = (
+            session.viewer,
+            JobBar("Inspect", lambda: self.controller.inspect()),
+        )
         self.controller = controller = Controller(session, self.jobs)
         self.model, self.pointer = controller.model, Pointer(controller)
-        self.map = layer_box(self.viewer, "Map", is_map, "A result, an atlas, or any Labels layer.")
+        maps = partial(named_layers, self.viewer.layers, is_map)
+        self.map = narrow_box("Map", "A result, an atlas, or any Labels layer.", maps)
         self.runs = RunPicker(session.choices)
         self.show_button = PushButton(text="Show the map")
         self.table, self.editing = ClusterTable(self.model), EditBar(controller)
@@ -56,10 +62,10 @@ class InspectorWidget(Container):
         self.exporting, self.choosing = ExportTab(controller), OptionsTab(controller, self.runs)
         self._lay_out()
 
-        self.jobs.run_button.clicked.connect(controller.inspect)
         self.show_button.clicked.connect(self._on_map_chosen)
         self.table.chosen.connect(self.pointer.choose)
-        self.table.rows.renamed.connect(controller.rename)
+        # Queued, so that the cell's editor has closed before the table is filled again.
+        self.table.renamed.connect(controller.rename, Qt.ConnectionType.QueuedConnection)
         self.map.changed.connect(self._on_map_chosen)
         controller.layer_changed.connect(self._list_maps)
         session.choices.changed.connect(self._list_maps)
@@ -81,10 +87,10 @@ class InspectorWidget(Container):
             ("Quality", self.quality.native),
             ("How many", self.counting.native),
             ("Export", self.exporting.native),
-            ("Options", scrolling(self.choosing)),
+            ("Options", scrolling(self.choosing, least_height=90)),
         ):
             self.tabs.addTab(page, title)
-        self._boxes = packed(self.map, self.runs.run, self.runs.time_axis)
+        self._boxes = packed(self.map, self.runs.run, self.runs.time_axis, labels=True)
         top = QGridLayout()
         top.addWidget(self._boxes.native, 0, 0, 2, 1)
         top.addWidget(self.jobs.run_button.native, 0, 1)
@@ -145,14 +151,16 @@ class InspectorWidget(Container):
             self.pointer.pick(click)
 
     def _undo(self) -> None:
-        (self._other_painted_layer() or self.controller).undo()
+        self._step("undo")
 
     def _redo(self) -> None:
-        (self._other_painted_layer() or self.controller).redo()
+        self._step("redo")
 
-    def _other_painted_layer(self) -> Labels | None:
+    def _step(self, direction: Direction) -> None:
         """The keys stay napari's while the user works on another Labels layer, such as a mask."""
         active, own = self.viewer.layers.selection.active, self.controller.layer
-        if not isinstance(active, Labels) or (own is not None and active in layers_of(own)):
-            return None
-        return None if self.native.isAncestorOf(QApplication.focusWidget()) else active
+        is_other = isinstance(active, Labels) and (own is None or active not in layers_of(own))
+        if is_other and not self.native.isAncestorOf(QApplication.focusWidget()):
+            getattr(active, direction)()
+        else:
+            self.jobs.attempt(partial(self.controller.step, direction))

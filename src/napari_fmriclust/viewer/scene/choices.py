@@ -23,11 +23,13 @@ from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...results.settings_file import SettingsFile
 from ...settings import Cleaning
+from ...signals.cache import SeriesCache
 from ...signals.inputs import Target
-from ..background.jobs import CACHE
 from ..layers.origin import is_anatomy, is_run, origin_of
 from ..layers.sources import Source, known_time_axis, source_of
 
+# Shared by all widgets, so that another method reuses the prepared series too.
+CACHE = SeriesCache()
 # The settings that say something about one run, and not how runs are to be cleaned.
 _RUN_FACTS = {
     name: Cleaning.model_fields[name].default for name in ("t_r", "drop_first", "motion_format")

@@ -41,8 +41,7 @@ def _can_be_cut(layer: Layer) -> bool:
 
 
 class Plane(QWidget):
-    moved = Signal(tuple)  # to this point of the viewer, by dragging or scrolling
-    clicked = Signal(tuple)
+    clicked = Signal(tuple)  # at this point of the viewer
 
     def __init__(self, viewer: Viewer, through: int) -> None:
         """`through` is the axis that the plane cuts, counted from the viewer's last."""
@@ -132,7 +131,7 @@ class Plane(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if event:
-            self.moved.emit(self._point_at(event))
+            self._viewer.dims.point = self._point_at(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if event:
@@ -140,6 +139,6 @@ class Plane(QWidget):
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if event:
-            dims, point = self._viewer.dims, list(self._viewer.dims.point)
-            point[self._through] += np.sign(event.angleDelta().y()) * dims.range[self._through].step
-            self.moved.emit(tuple(point))
+            dims, axis = self._viewer.dims, self._viewer.dims.ndim + self._through
+            step = np.sign(event.angleDelta().y()) * dims.range[axis].step
+            dims.set_point(axis, dims.point[axis] + step)

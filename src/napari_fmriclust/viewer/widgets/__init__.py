@@ -1,5 +1,1 @@
-"""The clustering widgets, the views and the sample."""
-
-from .methods import ConsensusWidget, DMoNWidget, ModularityWidget
-
-__all__ = ["ConsensusWidget", "DMoNWidget", "ModularityWidget"]
+"""The clustering widgets, the views, the study's browser and the sample."""

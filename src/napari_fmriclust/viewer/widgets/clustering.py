@@ -5,70 +5,38 @@ from __future__ import annotations
 import html
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from pathlib import Path
 
-from magicgui.widgets import CheckBox, ComboBox, Container, PushButton, Widget
+from magicgui.widgets import CheckBox, ComboBox, Container
 from napari import Viewer
 from napari.layers import Layer
 from napari.utils.events import Event
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QFileDialog, QFrame, QScrollArea, QSizePolicy, QToolButton
+from qtpy.QtWidgets import QFileDialog
 
 from ...errors import InputError
 from ...io.image import BrainImage
 from ...methods import METHODS
 from ...pipeline.regions import region_of
 from ...progress import Progress
-from ...results.parcellation import Parcellation
 from ...results.settings_file import SettingsFile, save_settings
 from ...results.side_files import beside
 from ...settings import Cleaning
-from ..background.jobs import CACHE, JobBar, text_label
 from ..controls.form import Form
-from ..controls.options import GroupedOptions, idle_options
+from ..controls.jobs import JobBar
+from ..controls.options import GroupedOptions, idle_options, preview
+from ..controls.parts import Fold, packed, scrolling, text_label
 from ..controls.pickers import RunPicker
-from ..controls.preview import preview
 from ..controls.regions import RegionPicker
 from ..layers.making import result_layers
-from ..layers.origin import is_result, origin_of
+from ..layers.origin import KEY, is_result, origin_of
 from ..layers.sources import source_of
 from ..scene.aligning import unaligned_anatomy
+from ..scene.choices import CACHE
 from ..scene.docking import share_dock
 from ..scene.session import session_of
 from ..scene.showing import add_hidden_mask, add_layers, bring_into_view
-
-
-def scrolling(widget: Widget) -> QScrollArea:
-    area = QScrollArea()
-    area.setWidget(widget.native)
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    return area
-
-
-def filling(widget: Widget, least_height: int) -> QScrollArea:
-    """Takes its share of the height that the dock has left."""
-    area = scrolling(widget)
-    area.setMinimumHeight(least_height)
-    area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
-    return area
-
-
-class Fold(QToolButton):
-    """Shows and hides an area."""
-
-    def __init__(self, area: QScrollArea) -> None:
-        super().__init__()
-        self.area = area
-        self.setCheckable(True)
-        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.setStyleSheet("QToolButton { background: transparent; border: none; }")
-        self.toggled.connect(self._on_toggled)
-        self._on_toggled(False)
-
-    def _on_toggled(self, unfolded: bool) -> None:
-        self.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
-        self.area.setVisible(unfolded)
 
 
 class ClusteringWidget(Container):
@@ -80,29 +48,19 @@ class ClusteringWidget(Container):
         super().__init__(labels=False)
         session = session_of(napari_viewer)
         self.viewer, self.choices = session.viewer, session.choices
+        self.found, self.jobs = text_label(), JobBar("Run", self._start)
         self.runs = RunPicker(self.choices)
-        self.region = RegionPicker(session)
+        self.region = RegionPicker(session, self.jobs)
         self.mask = self.region.mask
         listed = {widget.method_name for widget in ClusteringWidget.__subclasses__()}
         self.method = ComboBox(
             choices=[self.method_name, *sorted(METHODS.keys() - listed)], label="Method"
         )
-        self.found, self.jobs = text_label(), JobBar("Run")
         self.saved_confounds = CheckBox(text="Use the confounds saved with the settings")
-        self.load_button = PushButton(
-            text="Load settings…", tooltip="From a map's or a widget's JSON."
-        )
-        self.save_button = PushButton(
-            text="Save settings…", tooltip="For --settings, and for a batch."
-        )
         self._last_run = self.choices.run
         self._lay_out()
         self._build_form()
         self.method.changed.connect(self._build_form)
-        self.jobs.run_button.clicked.connect(lambda: self.jobs.attempt(self._start))
-        self.load_button.clicked.connect(lambda: self.jobs.attempt(self._load_settings))
-        self.save_button.clicked.connect(lambda: self.jobs.attempt(self._save_settings))
-        self.region.names_button.clicked.connect(lambda: self.jobs.attempt(self.region.load_names))
         self.saved_confounds.changed.connect(lambda use: self.choices.set(restored_confounds=use))
         self.choices.changed.connect(self._on_choices)
         self.viewer.layers.events.inserted.connect(self._on_opened)
@@ -115,33 +73,32 @@ class ClusteringWidget(Container):
 
     def _lay_out(self) -> None:
         runs, region = self.runs, self.region
-        self.basics: Container[Widget] = Container(
-            widgets=[self.method, runs.run, runs.time_axis, runs.anatomy, region.mask]
-        )
-        self.basics.extend([region.labels, region.brush, region.target])
+        self.basics = packed(self.method, runs.run, runs.time_axis, runs.anatomy, labels=True)
+        self.basics.extend([region.mask, region.labels, region.brush, region.target])
         self.method.visible = len(self.method.choices) > 1
-        self.of_the_run = Container(
-            widgets=[self.basics, self.saved_confounds, self.found], labels=False
-        )
-        files = Container(
-            widgets=[self.load_button, self.save_button], layout="horizontal", labels=False
+        self.of_the_run = packed(self.basics, self.saved_confounds, self.found)
+        files = packed(
+            self.jobs.button(
+                "Load settings…", "From a map's or a widget's JSON.", self._load_settings
+            ),
+            self.jobs.button(
+                "Save settings…", "For --settings, and for a batch.", self._save_settings
+            ),
+            across=True,
         )
         self.settings_box = GroupedOptions()
-        folded: Container[Widget] = Container(widgets=[self.settings_box, files], labels=False)
+        folded = packed(self.settings_box, files)
         folded.native.layout().insertWidget(0, self.settings_box.tabs)
         folded.native.layout().insertStretch(2)
-        self.margins = (4, 4, 4, 4)
-        self.of_the_run.margins = (0, 0, 0, 0)
-        for box in self.basics, files, folded, self.settings_box:
-            box.margins = (0, 0, 4, 0)
+        self.margins, self.settings_box.margins = (4, 4, 4, 4), (0, 0, 4, 0)
         self.extend([self.of_the_run, self.jobs])
-        self.fold, layout = Fold(filling(folded, least_height=90)), self.native.layout()
+        self.fold, layout = Fold(scrolling(folded, least_height=90)), self.native.layout()
         layout.insertWidget(1, self.fold)
         layout.insertWidget(2, self.fold.area, 5)
         # A long summary scrolls, and leaves the height to the options.
         self.jobs.remove(self.jobs.status)
         self.jobs.status.native.setAlignment(Qt.AlignmentFlag.AlignTop)
-        layout.addWidget(filling(self.jobs.status, least_height=50), 1)
+        layout.addWidget(scrolling(self.jobs.status, least_height=50), 1)
         self.native.setMinimumWidth(330)
         share_dock(self.native)
 
@@ -153,7 +110,8 @@ class ClusteringWidget(Container):
             widget for name, widget in self.form.widgets.items() if name != "n_clusters"
         )
         self.basics.append(self.form.widgets["n_clusters"])
-        self.settings_box.fill([first, self.runs.more, self.runs.confounds, *others])
+        self.settings_box.clear()
+        self.settings_box.extend([first, self.runs.more, self.runs.confounds, *others])
         self.form.show(self.choices.cleaning)
         for widget in self.form.widgets.values():
             widget.changed.connect(self._on_form)
@@ -195,21 +153,20 @@ class ClusteringWidget(Container):
         method, settings, chosen = self.method.value, self.form.read(), self.choices.snapshot()
         used = [*self.choices.runs, self.choices.mask, self.choices.target]
 
-        def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
+        def work(progress: Progress) -> list[Layer]:
             job = chosen.clustering_request(dict(settings), progress).clustering(method)
             result = job.run(progress, CACHE)
-            placement = chosen.run.placement_for_results
-            return result, result_layers(result, placement, method, chosen.region)
+            return result_layers(result, chosen.run.placement_for_results, method, chosen.region)
 
-        self.jobs.start(work, lambda done: self._show(done[0], done[1], used), chosen.vouch)
+        self.jobs.start(work, partial(self._show, used), chosen.vouch)
 
-    def _show(self, result: Parcellation, layers: list[Layer], used: Sequence[object]) -> str:
+    def _show(self, used: Sequence[object], layers: list[Layer]) -> str:
         for scan in unaligned_anatomy(self.viewer.layers, layers[-1]):
             scan.visible &= scan is not self.choices.anatomy  # the summary says why it is no match
         first = not any(each.visible and is_result(each) for each in self.viewer.layers)
         add_layers(self.viewer, layers, covering=used)
         bring_into_view(self.viewer, layers[-1], centre=first)
-        return result.summary()
+        return layers[-1].metadata[KEY].parcellation.summary()
 
     def _on_opened(self, event: Event) -> None:
         if self.native.isVisible():

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from magicgui.types import FileDialogMode
-from magicgui.widgets import ComboBox, Container, FileEdit, PushButton, Widget
+from magicgui.widgets import ComboBox, Container, FileEdit
 from napari import Viewer
-from qtpy.QtWidgets import QFileDialog, QSizePolicy
+from qtpy.QtWidgets import QFileDialog
 
 from ...batch.dataset import check_folder, link_runs
 from ...batch.outcome import Outcome
@@ -22,30 +22,22 @@ from ...pipeline.discovery import Subject, find_subjects, subjects_of
 from ...pipeline.request import Request
 from ...progress import Progress
 from ...settings import Settings
-from ..background.jobs import JobBar, text_label
 from ..controls.form import Form
+from ..controls.jobs import JobBar
+from ..controls.parts import Fold, packed, scrolling, text_label
 from ..scene.docking import share_dock
 from ..scene.session import session_of
-from .clustering import Fold, scrolling
 
 _FAILURES_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class _People:
-    subjects: list[Subject]
-    folders: list[Path]  # that hold their runs
 
 
 class GroupWidget(Container):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
-        self.viewer, self._people = session_of(napari_viewer).viewer, _People([], [])
-        self.folder_button = PushButton(text="BIDS folder…", tooltip="Raw or preprocessed.")
-        self.runs_button = PushButton(
-            text="Runs…", tooltip="Files with the same sub- are one person; any other file is one."
-        )
-        self.found, self.jobs, self.form = text_label(), JobBar("Run"), Form(Settings)
+        self.viewer = session_of(napari_viewer).viewer
+        self._subjects: list[Subject] = []
+        self._sources: list[Path] = []  # the folders that hold their runs
+        self.found, self.jobs, self.form = text_label(), JobBar("Run", self._start), Form(Settings)
         self.kind = ComboBox(choices=self._kinds, label="Runs", tooltip="One task and space.")
         self.method = ComboBox(choices=list(METHODS), label="Method")
         self.output = FileEdit(
@@ -62,61 +54,54 @@ class GroupWidget(Container):
             label="Settings", filter="*.json", tooltip="Saved from another widget, or with a map."
         )
         self._lay_out()
-        self.folder_button.clicked.connect(lambda: self.jobs.attempt(self._choose_folder))
-        self.runs_button.clicked.connect(lambda: self.jobs.attempt(self._choose_runs))
         self.settings.changed.connect(lambda: self.jobs.attempt(self._show_settings))
         self.kind.changed.connect(self._describe)
-        self.jobs.run_button.clicked.connect(lambda: self.jobs.attempt(self._start))
         self._describe()
 
     def _lay_out(self) -> None:
-        buttons = [self.folder_button, self.runs_button]
-        choosing = Container(widgets=buttons, layout="horizontal", labels=False)
-        count, contiguous = self.form.widgets["n_clusters"], self.form.widgets["contiguous"]
-        basics: Container[Widget] = Container(widgets=[self.kind, self.method, count, self.output])
-        more: Container[Widget] = Container(
-            widgets=[contiguous, self.atlas, self.mask, self.meshes, self.settings]
+        rule = "Files with the same sub- are one person; any other file is one."
+        choosing = packed(
+            self.jobs.button("BIDS folder…", "Raw or preprocessed.", self._choose_folder),
+            self.jobs.button("Runs…", rule, self._choose_runs),
+            across=True,
         )
+        count, contiguous = self.form.widgets["n_clusters"], self.form.widgets["contiguous"]
+        basics = packed(self.kind, self.method, count, self.output, labels=True)
+        more = packed(contiguous, self.atlas, self.mask, self.meshes, self.settings, labels=True)
         self.margins = (4, 4, 4, 4)
-        for box in choosing, basics, more:
-            box.margins = (0, 0, 4, 0)
         self.extend([choosing, self.found, basics, self.jobs])
-        self.fold, layout = Fold(scrolling(more)), self.native.layout()
-        self.fold.area.setFixedHeight(170)
-        self.fold.setText("More options")
-        self.fold.area.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.fold, layout = Fold(scrolling(more, least_height=170)), self.native.layout()
         layout.insertWidget(3, self.fold)
-        layout.insertWidget(4, self.fold.area)
+        layout.insertWidget(4, self.fold.area, 5)
         layout.addStretch(1)
         self.native.setMinimumWidth(330)
         share_dock(self.native)
 
     def _choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self.native, "The people's folder"):
-            self._find(lambda: _People(find_subjects(Path(folder), {}), [Path(folder)]))
+            self._find([Path(folder)], lambda _: find_subjects(Path(folder), {}))
 
     def _choose_runs(self) -> None:
         names = QFileDialog.getOpenFileNames(self.native, "The people's runs")[0]
         if paths := list(map(Path, names)):
-            self._find(lambda: _People(subjects_of(paths), sorted({at.parent for at in paths})))
+            self._find(sorted({at.parent for at in paths}), lambda _: subjects_of(paths))
 
-    def _find(self, find: Callable[[], _People]) -> None:
-        def show(people: _People) -> str:
-            self._people = people
+    def _find(self, sources: list[Path], find: Callable[[Progress], list[Subject]]) -> None:
+        def show(subjects: list[Subject]) -> None:
+            self._subjects, self._sources = subjects, sources
             self.kind.reset_choices()
             self._describe()
-            return ""
 
-        show(_People([], []))
-        self.jobs.start(lambda _: find(), show)
+        show([])
+        self.jobs.start(find, show)
 
     def _kinds(self, _: object = None) -> list[str]:
         """Those in a template's space come first."""
-        ordered = sorted(self._people.subjects, key=lambda each: (each.is_in_own_space, each.kind))
+        ordered = sorted(self._subjects, key=lambda each: (each.is_in_own_space, each.kind))
         return list(dict.fromkeys(each.kind for each in ordered))
 
     def _chosen(self) -> list[Subject]:
-        return [each for each in self._people.subjects if each.kind == self.kind.value]
+        return [each for each in self._subjects if each.kind == self.kind.value]
 
     def _describe(self) -> None:
         self.kind.visible, chosen = len(self._kinds()) > 1, self._chosen()
@@ -135,7 +120,7 @@ class GroupWidget(Container):
         return ""
 
     def _start(self) -> None:
-        subjects, sources, folder = self._chosen(), self._people.folders, _path_in(self.output)
+        subjects, sources, folder = self._chosen(), self._sources, _path_in(self.output)
         if len(subjects) < 2:
             raise InputError("Choose the runs of at least two people.")
         if folder is None:

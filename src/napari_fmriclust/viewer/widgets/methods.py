@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from magicgui.widgets import ComboBox
 from napari import Viewer
 from napari.layers import Layer
@@ -10,11 +12,11 @@ from ...analysis.group import combine
 from ...errors import InputError
 from ...methods.consensus import CombineSettings
 from ...progress import Progress
-from ...results.parcellation import Parcellation
+from ..controls.parts import scrolling
 from ..controls.pickers import WeightedMaps
 from ..layers.making import result_layers
 from ..scene.session import session_of
-from .clustering import ClusteringWidget, scrolling
+from .clustering import ClusteringWidget
 
 
 class ModularityWidget(ClusteringWidget):
@@ -35,10 +37,9 @@ class ConsensusWidget(ClusteringWidget):
             tooltip="Cluster resamples of a run and combine those, or combine maps that you have.",
         )
         super().__init__(napari_viewer)
-        self._maps_area = scrolling(self.maps)
-        self._maps_area.setFixedHeight(130)
+        self._maps_area = scrolling(self.maps, least_height=130)
         self.insert(0, self.mode)
-        self.native.layout().insertWidget(1, self._maps_area)
+        self.native.layout().insertWidget(1, self._maps_area, 1)
         self.mode.changed.connect(self._on_mode)
         self._on_mode()
 
@@ -66,11 +67,10 @@ class ConsensusWidget(ClusteringWidget):
         if len(chosen) < 2:
             raise InputError("Tick at least two maps.")
         sources, weights = zip(*chosen, strict=True)
-        used = list(self.maps.rows)
 
-        def work(progress: Progress) -> tuple[Parcellation, list[Layer]]:
+        def work(progress: Progress) -> list[Layer]:
             maps = [source.parcellation(sources[0]) for source in sources]
             result = combine(maps, weights, progress=progress, **options)
-            return result, result_layers(result, sources[0].placement_for_results, "combined")
+            return result_layers(result, sources[0].placement_for_results, "combined")
 
-        self.jobs.start(work, lambda done: self._show(done[0], done[1], used))
+        self.jobs.start(work, partial(self._show, list(self.maps.rows)))

@@ -19,13 +19,13 @@ from ...io.bids import find_t1, stem
 from ...io.cortices import with_meshes_of
 from ...io.image import BrainImage
 from ...io.reading import open_image
-from ...io.tsv import Row
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...results.storage import load
 from ...study.index import StudyIndex
-from ..background.jobs import JobBar
-from ..controls.people import PeopleTable
+from ..controls.jobs import JobBar
+from ..controls.people import list_people
+from ..controls.table import Table
 from ..files.opening import show_views
 from ..layers.making import image_layers, map_layers, placement_in_world
 from ..layers.origin import origin_of
@@ -54,17 +54,17 @@ class StudyWidget(Container):
     def __init__(self, napari_viewer: Viewer) -> None:
         self._session = session_of(napari_viewer)
         self._index: StudyIndex | None = None
-        self._groups: dict[str, _Shown] = {}  # by file
+        self._groups: dict[Path, _Shown] = {}
         self._person: _Shown | None = None
         self.folder = FileEdit(
             mode=FileDialogMode.EXISTING_DIRECTORY, tooltip="The folder that fmriclust batch wrote."
         )
-        self.jobs, self.table = JobBar("Group map"), PeopleTable()
+        self.jobs, self.table = JobBar("Group map", self._show_group), Table()
+        self.table.setSelectionMode(Table.SelectionMode.SingleSelection)
         super().__init__(widgets=[self.folder, self.jobs], labels=False)
         self.native.layout().insertWidget(1, self.table, 1)
         self.jobs.status.value = "Choose the folder of a batch."
         self.folder.changed.connect(self._on_folder)
-        self.jobs.run_button.clicked.connect(self._show_group)
         self.table.chosen.connect(self._show_person)
         share_dock(self.native)
 
@@ -79,32 +79,35 @@ class StudyWidget(Container):
 
     def _read(self, folder: Path) -> None:
         self._index = StudyIndex.read(folder)
-        self.table.fill(self._index.people)
+        list_people(self.table, self._index.people)
         self._show_group()
 
     def _show_group(self) -> None:
         if (index := self._index) is None:
             return
-        row = self.table.current or next(iter(index.people), {})
+        chosen = [index.people[at] for at in self.table.selected()]
+        row = next(iter(chosen or index.people), {})
         self.table.clearSelection()
         if not (file := index.group_maps.get(str(row.get("analysis")))):
             self.jobs.status.value = "These maps lie in no common space. Choose a person."
             return
         path = index.folder / file
-        known = self._groups.get(str(path))
+        known = self._groups.get(path)
         if known and known.layers[-1] in self._session.viewer.layers:
             self.jobs.cancel()
             self.jobs.status.value = self._show(known)
             return
 
         def show(shown: _Shown) -> str:
-            self._groups[str(path)] = shown
+            self._groups[path] = shown
             return self._show(shown)
 
         self.jobs.start(partial(_open, index, path, "Choose a person to see their map."), show)
 
-    def _show_person(self, row: Row) -> None:
-        assert self._index
+    def _show_person(self, chosen: list[int]) -> None:
+        if not (self._index and chosen):
+            return
+        row = self._index.people[chosen[0]]
         person = row.get("participant_id")
         if (file := row.get("file", "n/a")) == "n/a":
             self.jobs.cancel()

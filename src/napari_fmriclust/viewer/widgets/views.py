@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import html
 import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from napari import Viewer
+from napari.layers import Labels
 from napari.utils.events import Event
 from napari.utils.notifications import show_error
 from qtpy.QtCore import Qt, QTimer
@@ -26,8 +29,10 @@ from qtpy.QtWidgets import (
 
 from ...errors import InputError
 from ...io.cortices import with_mesh
+from ...results.labelmap import default_name
 from ..layers.meshes import read_cortex
-from ..scene.legend import legend_of
+from ..layers.origin import is_map, origin_of
+from ..layers.sources import label_colors, label_names
 from ..scene.picking import Click
 from ..scene.planes import Plane, volumes_shown
 from ..scene.session import session_of
@@ -35,6 +40,7 @@ from ..scene.surfaces import VIEWS
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
 _LOWEST, _TALLEST = 72, 10_000
+_MOST_ENTRIES = 20  # of the legend
 # The events of a layer after which it looks different.
 _LOOKS = {
     *("visible", "opacity", "data", "set_data", "paint", "labels_update"),
@@ -79,10 +85,9 @@ class ViewsWidget(QWidget):
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._refresh)
         for plane in self.planes:
-            plane.moved.connect(self._move)
             plane.clicked.connect(self._click)
         for view, button in self.buttons.items():
-            button.clicked.connect(partial(_look, viewer, view))
+            button.clicked.connect(partial(session.surfaces.look, view))
         self.go_to.returnPressed.connect(self._go)
         self.mesh.activated.connect(self._on_mesh)
         self.meshes_button.clicked.connect(self._choose_meshes)
@@ -113,7 +118,7 @@ class ViewsWidget(QWidget):
         self.mesh.setCurrentIndex(0 if surfaces.pose.inflated else 1)
         for row in self._volume_rows:
             row.setVisible(bool(volumes))
-        self.legend.setText(legend_of(self.viewer))
+        self.legend.setText(_legend_of(self.viewer))
         self.legend.setMinimumHeight(0)
         self.legend.setMinimumHeight(max(0, self.legend.heightForWidth(self.width())))
         self.legend.setVisible(bool(self.legend.text()))
@@ -126,9 +131,6 @@ class ViewsWidget(QWidget):
             parts = zip("xyz", reversed(dims.point), strict=False)
             text = "    ".join(f"{axis} = {at:z.{digits}f}" for axis, at in parts)
             self.position.setText(f"{text} mm")
-
-    def _move(self, point: tuple[float, ...]) -> None:
-        self.viewer.dims.point = point
 
     def _click(self, point: tuple[float, ...]) -> None:
         self._session.click(Click(point))
@@ -174,8 +176,22 @@ class ViewsWidget(QWidget):
             show_error("These meshes have another number of vertices than the data.")
 
 
-def _look(viewer: Viewer, view: str) -> None:
-    session_of(viewer).surfaces.look(view)
+def _legend_of(viewer: Viewer) -> str:
+    """Of the top map, as rich text. Hundreds of parcels get none: the cursor tells their names."""
+    layer = next((at for at in reversed(viewer.layers) if at.visible and is_map(at)), None)
+    found = origin_of(layer).parcellation
+    table = found.label_table if found else {}
+    if not table or len(table) > _MOST_ENTRIES:
+        return ""
+    names, colors = label_names(layer), {label: color for label, (_, color) in table.items()}
+    if isinstance(layer, Labels):
+        colors = label_colors(layer.colormap, np.array(list(table), layer.dtype))
+    entries = (
+        f'<span style="color: {html.escape(colors[label])}">■</span>&nbsp;'
+        + html.escape((names.get(label) or default_name(label))[:40]).replace(" ", "&nbsp;")
+        for label in table
+    )
+    return " &nbsp; ".join(entries)
 
 
 def _row(*widgets: QWidget) -> QWidget:

@@ -7,20 +7,19 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from magicgui.widgets import Container, Label, ProgressBar, PushButton
+from magicgui.widgets import Container, ProgressBar, PushButton
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QSizePolicy, QWidget
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
 from ...errors import InputError, UnknownSpace
 from ...progress import Progress
-from ...signals.cache import SeriesCache
-from .runner import Runner
+from ..runner import Runner
+from .parts import packed, text_label
 
-# Shared by all widgets, so that another method reuses the prepared series too.
-CACHE = SeriesCache()
 # A job shorter than this shows no progress, so that the dock does not jump.
 _REPORT_MS = 400
 Result = TypeVar("Result")
+Action = Callable[[], str | None]  # it may give a message
 
 
 def ask(parent: QWidget, question: str) -> bool:
@@ -32,29 +31,14 @@ def ask(parent: QWidget, question: str) -> bool:
     return box.exec() == buttons.Yes
 
 
-def text_label() -> Label:
-    """A label that wraps, can be copied, and never reads users' text as HTML."""
-    label = Label()
-    label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.native.setWordWrap(True)
-    # A long file name must not widen the dock.
-    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    policy.setHeightForWidth(True)
-    label.native.setSizePolicy(policy)
-    return label
-
-
 class JobBar(Container):
-    def __init__(self, button_text: str) -> None:
-        self.run_button = PushButton(text=button_text)
+    def __init__(self, button_text: str, pressed: Action) -> None:
+        self.run_button = self.button(button_text, "", pressed)
         self.cancel_button = PushButton(text="Cancel", enabled=False)
         self.bar, self.status = ProgressBar(max=1000), text_label()
-        buttons = Container(
-            widgets=[self.run_button, self.cancel_button], layout="horizontal", labels=False
-        )
+        buttons = packed(self.run_button, self.cancel_button, across=True)
         super().__init__(widgets=[buttons, self.bar, self.status], labels=False)
-        self.margins = buttons.margins = (0, 0, 0, 0)
+        self.margins = (0, 0, 0, 0)
         self.bar.visible = False
         self.controls: list[QWidget] = [self.run_button.native]  # disabled while a job runs
         self._runner, self._timer = Runner(self.native), QTimer(self.native)
@@ -100,7 +84,13 @@ class JobBar(Container):
         self._set_busy("")
         self._timer.start(_REPORT_MS)
 
-    def attempt(self, action: Callable[[], str | None]) -> None:
+    def button(self, text: str, tooltip: str, pressed: Action) -> PushButton:
+        """One whose outcome is told here."""
+        button = PushButton(text=text, tooltip=tooltip)
+        button.clicked.connect(lambda: self.attempt(pressed))
+        return button
+
+    def attempt(self, action: Action) -> None:
         """Do something quick here, and turn its failure into a message."""
         try:
             message = action()

@@ -14,8 +14,8 @@ from typing import Generic, TypeVar
 from qtpy.compat import isalive
 from qtpy.QtCore import QObject, QTimer
 
-from ...errors import Cancelled
-from ...progress import Progress
+from ..errors import Cancelled
+from ..progress import Progress
 
 Result = TypeVar("Result")
 _TICK_MS = 12
