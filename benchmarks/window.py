@@ -146,14 +146,14 @@ def editing_parcels(window, atlas):
     window.dock("Cluster inspector")
     inspector = window.widget
     window.press("inspecting them", "Inspect")
-    window.measure("choosing two", lambda: inspector.pointer.choose([5, 6]))
+    window.measure("choosing two", lambda: inspector.choose([5, 6]))
     window.press("Merge", "Merge")
     window.press("Undo", "Undo")
     window.press("Split", "Split")
     window.press("giving the parts to the others", "Give it to the others")
     inspector.atlas.other.box.value = atlas
     window.press("naming them from an atlas", "Name clusters")
-    inspector.pointer.choose([7])
+    inspector.choose([7])
     seed, layers = inspector.signal.seed, window.viewer.layers
     window.measure(
         "the first correlation map",

@@ -3,13 +3,11 @@
 from unittest import mock
 
 import numpy as np
-from matplotlib.figure import Figure
 from nibabel.affines import apply_affine
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QPushButton
 
-from napari_fmriclust.viewer.inspector.plot import Plot
 from napari_fmriclust.viewer.layers.sources import source_of
 
 LEFT = Qt.MouseButton.LeftButton
@@ -18,9 +16,9 @@ CTRL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModi
 
 def axes_of(plot):
     """Those of the drawing that a plot shows."""
-    assert plot.picture and not plot.runner.busy
-    plot.drawing(figure := Figure())
-    return figure.axes[0]
+    assert plot.isVisible()
+    plot.repaint()
+    return plot.canvas.figure.axes[0]
 
 
 class User:
@@ -44,17 +42,10 @@ class User:
     def wait(self):
         """Until the inspector has noticed what was done, and is done itself. Gives its message."""
         widget = self.widget
-        runners = [widget.pointer.runner]
-        runners += [plot.runner for plot in widget.native.findChildren(Plot)]
         with self.qtbot.waitSignal(widget._timer.timeout, timeout=60_000):
             pass
         self.qtbot.waitUntil(
-            lambda: (
-                not (
-                    widget.jobs.busy or widget.model.updating or any(each.busy for each in runners)
-                )
-            ),
-            timeout=180_000,
+            lambda: not (widget.jobs.busy or widget.model.updating), timeout=180_000
         )
         return widget.jobs.status.value
 

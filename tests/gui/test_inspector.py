@@ -1,3 +1,5 @@
+import threading
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_fmriclust import cluster
+from napari_fmriclust.figures.plots import styled
 
 YES, NO = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.No
 TRUTH = blocks()[1]
@@ -49,8 +52,9 @@ def test_the_table_the_brain_and_the_plots_follow_each_other(user, viewer):
     viewer.theme = "light"
     user.widget.signal.matrix.enlarge_button.click()
     user.wait()
-    large = user.widget.signal.matrix.enlarged.picture
-    assert large.pixels.shape[1] > 700 and large.pixels[0, 0, :3].min() > 200
+    large = user.widget.signal.matrix.enlarged.grab().toImage()
+    assert large.width() > 700 and min(large.pixelColor(0, 0).getRgb()) > 200
+    assert axes_of(user.widget.signal.matrix.enlarged).get_facecolor()[0] > 0.8
 
     viewer.layers.remove(user.layer)
     user.wait()
@@ -252,12 +256,35 @@ def test_comparing_and_naming(user, viewer, drop, monkeypatch, tmp_path):
 
     atlas.data[0, 0, 0] = 1
     user.wait()
-    assert "Match" not in user.titles() and tab.plot.picture is None
+    assert "Match" not in user.titles() and tab.plot.drawing is None
     for button in "Renumber to match", "Fit atlas to run":
         user.press(button)
         assert user.layer is viewer.layers[-1] is not own
         np.testing.assert_array_equal(user.layer.data.T, 4 - TRUTH)
         user.assert_agreement()
+
+
+def test_a_plot_waits_for_a_job_that_draws_and_tells_of_its_own_failure(user, qtbot):
+    plot, drawing, done = user.widget.signal.course, threading.Event(), threading.Event()
+
+    def draw():
+        with styled():
+            drawing.set()
+            done.wait(30)
+
+    threading.Thread(target=draw).start()
+    drawing.wait()
+    user.choose(2)
+    waited = plot.canvas is None
+    done.set()
+    qtbot.waitUntil(lambda: plot.canvas is not None)
+    assert waited and axes_of(plot).get_title() == "cluster 2"
+
+    plot.plot(lambda figure: 1 / 0)
+    plot.repaint()
+    assert plot.canvas is None
+    user.choose(3)
+    assert axes_of(plot).get_title() == "cluster 3"
 
 
 def test_tree_slider_and_sweep(user, viewer, qtbot):
@@ -281,10 +308,10 @@ def test_tree_slider_and_sweep(user, viewer, qtbot):
     assert [list(line.get_xdata()) for line in axes_of(tab.curve).lines[:2]] == [
         [2, 3, 4, 5, 6]
     ] * 2
-    x = np.interp(5, tab.curve.picture.x_range, tab.curve.picture.frame[::2]) * tab.curve.width()
+    x = axes_of(tab.curve).transData.transform((5, 0))[0]
     QTest.mouseClick(tab.curve, LEFT, pos=QPoint(round(x), tab.curve.height() // 2))
     user.wait()
-    assert user.column("#") == [1, 2, 3, 4, 5] and tab.curve.picture
+    assert user.column("#") == [1, 2, 3, 4, 5] and axes_of(tab.curve)
     user.assert_agreement()
 
 
@@ -292,7 +319,7 @@ def test_no_count_beats_noise_and_cancelling(inspected):
     user = inspected(blocks(noise=1000)[0])
     user.open_tab("How many")
     user.press("Sweep", wait=False)
-    assert user.press("Cancel") == "Cancelled." and user.widget.counting.curve.picture is None
+    assert user.press("Cancel") == "Cancelled." and user.widget.counting.curve.drawing is None
     user.widget.counting.most.value = 5
     assert "No count beats noise" in user.press("Sweep")
 

@@ -27,7 +27,7 @@ def start_everything():
     widget.signal.matrix.enlarge_button.click()
     widget.table.selectRow(1)
     press(widget, "Sweep")
-    assert widget.jobs.busy and widget.pointer.runner.busy
+    assert widget.jobs.busy
     return dock, weakref.ref(widget.model)
 
 viewer = napari.Viewer()

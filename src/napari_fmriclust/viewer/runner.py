@@ -12,13 +12,12 @@ from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 from qtpy.compat import isalive
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 from ..errors import Cancelled
 from ..progress import Progress
 
 Result = TypeVar("Result")
-_TICK_MS = 12
 
 
 class BackgroundThread(Generic[Result]):
@@ -45,35 +44,3 @@ class BackgroundThread(Generic[Result]):
         if gone or self.cancelled or not threading.main_thread().is_alive():
             raise Cancelled
         self.state = stage, fraction
-
-
-class Runner:
-    """Runs a widget's work. Only the latest counts."""
-
-    def __init__(self, owner: QObject) -> None:
-        self.thread: BackgroundThread | None = None
-        self._owner, self._timer = owner, QTimer(owner)
-        self._timer.timeout.connect(self._poll)
-
-    @property
-    def busy(self) -> bool:
-        return self.thread is not None
-
-    def start(
-        self, work: Callable[[Progress], Result], done: Callable[[Future[Result]], None]
-    ) -> None:
-        """`work` must touch no widget. `done` then gets its result in the window's thread."""
-        self.cancel()
-        self.thread, self._done = BackgroundThread(work, self._owner), done
-        self._timer.start(_TICK_MS)
-
-    def cancel(self) -> None:
-        if self.thread:
-            self.thread.cancelled = True
-        self.thread = None
-        self._timer.stop()
-
-    def _poll(self) -> None:
-        if (thread := self.thread) and thread.future.done():
-            self.cancel()
-            self._done(thread.future)

@@ -13,11 +13,12 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
 from ...errors import InputError, UnknownSpace
 from ...progress import Progress
-from ..runner import Runner
+from ..runner import BackgroundThread
 from .parts import packed, text_label
 
 # A job shorter than this shows no progress, so that the dock does not jump.
 _REPORT_MS = 400
+_POLL_MS = 12
 Result = TypeVar("Result")
 Action = Callable[[], str | None]  # it may give a message
 
@@ -41,13 +42,15 @@ class JobBar(Container):
         self.margins = (0, 0, 0, 0)
         self.bar.visible = False
         self.controls: list[QWidget] = [self.run_button.native]  # disabled while a job runs
-        self._runner, self._timer = Runner(self.native), QTimer(self.native)
-        self._timer.timeout.connect(self._report)
+        self._thread: BackgroundThread | None = None
+        self._polling, self._reporting = QTimer(self.native), QTimer(self.native)
+        self._polling.timeout.connect(self._poll)
+        self._reporting.timeout.connect(self._report)
         self.cancel_button.clicked.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
-        return self._runner.busy
+        return self._thread is not None
 
     @property
     def _docked(self) -> bool:
@@ -62,6 +65,7 @@ class JobBar(Container):
     ) -> None:
         """Do `work` in a thread, then `show` its result in this one, and say what that returns.
 
+        It ends any earlier job, and must touch no widget.
         If the work doubts a space and the user confirms it, `vouch` is called and it starts again.
         """
 
@@ -74,15 +78,9 @@ class JobBar(Container):
             self.start(work, show)
             return None
 
-        def done(future: Future[Result]) -> None:
-            self._set_busy("")
-            if self._docked or not self._was_docked:
-                self.attempt(lambda: conclude(future))
-
-        self._was_docked = self._docked
-        self._runner.start(work, done)
-        self._set_busy("")
-        self._timer.start(_REPORT_MS)
+        self.cancel()
+        self._conclude, self._was_docked = conclude, self._docked
+        self._set_thread(BackgroundThread(work, self.native))
 
     def button(self, text: str, tooltip: str, pressed: Action) -> PushButton:
         """One whose outcome is told here."""
@@ -103,21 +101,29 @@ class JobBar(Container):
             self.status.value = message
 
     def cancel(self) -> None:
-        if self.busy:
-            self._runner.cancel()
-            self._set_busy("Cancelled.")
+        if self._thread:
+            self._thread.cancelled = True
+            self._set_thread(None, "Cancelled.")
+
+    def _poll(self) -> None:
+        if self._was_docked and not self._docked:
+            self.cancel()
+        elif (thread := self._thread) and thread.future.done():
+            self._set_thread(None)
+            self.attempt(lambda: self._conclude(thread.future))
 
     def _report(self) -> None:
-        if (thread := self._runner.thread) is None:
-            self._timer.stop()
-        elif self._was_docked and not self._docked:
-            self.cancel()
-        else:
-            (stage, fraction), self.bar.visible = thread.state, True
+        if self._thread:
+            (stage, fraction), self.bar.visible = self._thread.state, True
             self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
 
-    def _set_busy(self, message: str) -> None:
-        self.status.value, self.bar.value = message, 0
+    def _set_thread(self, thread: BackgroundThread | None, message: str = "") -> None:
+        self._thread, self.status.value, self.bar.value = thread, message, 0
         self.cancel_button.enabled, self.bar.visible = self.busy, False
         for control in self.controls:
             control.setEnabled(not self.busy)
+        for timer, interval in (self._polling, _POLL_MS), (self._reporting, _REPORT_MS):
+            if thread:
+                timer.start(interval)
+            else:
+                timer.stop()

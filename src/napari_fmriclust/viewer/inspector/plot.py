@@ -1,50 +1,23 @@
-"""A plot in napari's theme, drawn in the background so that the window never waits for it."""
+"""A plot in napari's theme. It is drawn when Qt paints it, and so only if it can be seen."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import Future
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from napari import Viewer
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QSize, Qt, Signal
-from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QDialog, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
-from ...figures.plots import styled
-from ...progress import Progress
-from ..runner import Runner
+from ...figures.plots import DRAWING, styled
 
-# It runs in a thread, so it touches no widget.
 Drawing = Callable[[Figure], object]
-
-_DOTS_PER_INCH = 96
-
-
-class Picture(NamedTuple):
-    pixels: np.ndarray  # rows x columns x RGBA
-    frame: tuple[float, ...]  # of the first axes: left, bottom, right, top, as shares
-    x_range: tuple[float, float]
-
-
-def _render(
-    drawing: Drawing, size: QSize, scale: float, colors: tuple[str, str], progress: Progress
-) -> Picture:
-    with styled(*colors):
-        progress("Drawing", 0)  # a newer request may have come while it waited its turn
-        inches = size.width() / _DOTS_PER_INCH, size.height() / _DOTS_PER_INCH
-        figure = Figure(inches, _DOTS_PER_INCH * scale, layout="constrained")
-        canvas = FigureCanvasAgg(figure)
-        drawing(figure)
-        canvas.draw()
-    axes = figure.axes[0]
-    return Picture(np.array(canvas.buffer_rgba()), (*axes.get_position().extents,), axes.get_xlim())
+_DOTS_PER_INCH, _RETRY_MS = 96, 200
 
 
 class Plot(QWidget):
@@ -57,8 +30,7 @@ class Plot(QWidget):
         self._viewer, self._title, self._hint = viewer, title, hint
         self.drawing: Drawing | None = None
         self._problem = ""
-        self.runner = Runner(self)
-        self.picture: Picture | None = None
+        self.canvas: FigureCanvasAgg | None = None  # with the drawing as it is to be shown
         self.enlarged: Plot | None = None
         self.setMinimumSize(150, 130)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -72,29 +44,32 @@ class Plot(QWidget):
     def plot(self, drawing: Drawing | None) -> None:
         """Show another drawing, or none."""
         self.drawing, self._problem = drawing, ""
-        if drawing is None or not self.isVisible():
-            self.runner.cancel()
-            self.picture = None
-            self.update()
         self.enlarge_button.setVisible(bool(drawing and self._title))
         if self.enlarged:
             self.enlarged.plot(drawing)
         self._redraw()
 
     def _redraw(self) -> None:
-        if self.drawing and self.isVisible():
-            theme, scale = get_theme(self._viewer.theme), self.devicePixelRatioF()
-            colors = theme.background.as_hex(), theme.text.as_hex()
-            self.runner.start(
-                partial(_render, self.drawing, self.size(), scale, colors), self._on_drawn
-            )
-
-    def _on_drawn(self, future: Future[Picture]) -> None:
-        if error := future.exception():
-            logging.getLogger(__name__).error("A plot failed", exc_info=error)
-            self._problem = f"This could not be drawn: {error}"
-        self.picture = None if error else future.result()
+        self.canvas = None
         self.update()
+
+    def _draw(self, drawing: Drawing) -> None:
+        # A job may be drawing a figure, for which the window must not wait.
+        if not DRAWING.acquire(blocking=False):
+            return QTimer.singleShot(_RETRY_MS, self._redraw)
+        theme, dots = get_theme(self._viewer.theme), _DOTS_PER_INCH * self.devicePixelRatioF()
+        inches = self.width() / _DOTS_PER_INCH, self.height() / _DOTS_PER_INCH
+        try:
+            with styled(theme.background.as_hex(), theme.text.as_hex()):
+                canvas = FigureCanvasAgg(Figure(inches, dots, layout="constrained"))
+                drawing(canvas.figure)
+                canvas.draw()
+            self.canvas = canvas
+        except Exception as error:
+            logging.getLogger(__name__).exception("A plot failed")
+            self.drawing, self._problem = None, f"This could not be drawn: {error}"
+        finally:
+            DRAWING.release()
 
     def _enlarge(self) -> None:
         if self.enlarged is None:
@@ -110,12 +85,14 @@ class Plot(QWidget):
             window.raise_()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
+        if self.drawing and not self.canvas:
+            self._draw(self.drawing)
         with QPainter(self) as painter:
-            if self.picture:
-                pixels, kind = self.picture.pixels.tobytes(), QImage.Format.Format_RGBA8888
-                rows, columns, _ = self.picture.pixels.shape
-                painter.drawImage(self.rect(), QImage(pixels, columns, rows, kind))
-            elif self._problem or not self.drawing:
+            if self.canvas:
+                pixels, kind = bytes(self.canvas.buffer_rgba()), QImage.Format.Format_RGBA8888
+                width, height = self.canvas.get_width_height()
+                painter.drawImage(self.rect(), QImage(pixels, width, height, kind))
+            elif not self.drawing:
                 paint_hint(painter, self, self._problem or self._hint)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
@@ -123,15 +100,12 @@ class Plot(QWidget):
         self.enlarge_button.move(0, self.height() - self.enlarge_button.height())
         self._redraw()
 
-    def showEvent(self, event: QShowEvent | None) -> None:
-        self._redraw()
-
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
-        if event and self.picture and event.button() == Qt.MouseButton.LeftButton:
-            (left, bottom, right, top), spot = self.picture.frame, event.position()
-            across, up = spot.x() / self.width(), 1 - spot.y() / self.height()
-            if left <= across <= right and bottom <= up <= top:
-                self.clicked.emit(float(np.interp(across, [left, right], self.picture.x_range)))
+        if event and self.canvas and event.button() == Qt.MouseButton.LeftButton:
+            axes, spot = self.canvas.figure.axes[0], event.position()
+            pixel = np.array([spot.x(), self.height() - spot.y()]) * self.devicePixelRatioF()
+            if axes.bbox.contains(*pixel):
+                self.clicked.emit(float(axes.transData.inverted().transform(pixel)[0]))
 
 
 def paint_hint(painter: QPainter, widget: QWidget, text: str) -> None:

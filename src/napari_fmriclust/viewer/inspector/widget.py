@@ -9,17 +9,9 @@ from napari import Viewer
 from napari.layers import Labels
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QKeySequence, QShortcut
-from qtpy.QtWidgets import (
-    QApplication,
-    QGridLayout,
-    QHBoxLayout,
-    QSizePolicy,
-    QSplitter,
-    QTabWidget,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtWidgets import QApplication, QSizePolicy, QSplitter, QTabWidget
 
+from ...analysis.cores import core_of
 from ..controls.jobs import JobBar
 from ..controls.parts import packed, scrolling
 from ..controls.pickers import RunPicker, named_layers, narrow_box
@@ -27,14 +19,15 @@ from ..layers.origin import is_map, layers_of
 from ..scene.docking import share_dock
 from ..scene.picking import Click
 from ..scene.session import session_of
+from ..scene.showing import go_to
 from .atlas import AtlasTab
 from .controller import Controller
 from .counting import CountTab
 from .editing import EditBar
 from .exporting import ExportTab
 from .history import Direction
+from .model import Selection
 from .options import OptionsTab
-from .pointing import Pointer
 from .quality import QualityTab
 from .signal import SignalTab
 from .table import ClusterTable
@@ -51,7 +44,7 @@ class InspectorWidget(Container):
             JobBar("Inspect", lambda: self.controller.inspect()),
         )
         self.controller = controller = Controller(session, self.jobs)
-        self.model, self.pointer = controller.model, Pointer(controller)
+        self.model = controller.model
         maps = partial(named_layers, self.viewer.layers, is_map)
         self.map = narrow_box("Map", "A result, an atlas, or any Labels layer.", maps)
         self.runs = RunPicker(session.choices)
@@ -63,7 +56,7 @@ class InspectorWidget(Container):
         self._lay_out()
 
         self.show_button.clicked.connect(self._on_map_chosen)
-        self.table.chosen.connect(self.pointer.choose)
+        self.table.chosen.connect(self.choose)
         # Queued, so that the cell's editor has closed before the table is filled again.
         self.table.renamed.connect(controller.rename, Qt.ConnectionType.QueuedConnection)
         self.map.changed.connect(self._on_map_chosen)
@@ -90,35 +83,25 @@ class InspectorWidget(Container):
             ("Options", scrolling(self.choosing, least_height=90)),
         ):
             self.tabs.addTab(page, title)
-        self._boxes = packed(self.map, self.runs.run, self.runs.time_axis, labels=True)
-        top = QGridLayout()
-        top.addWidget(self._boxes.native, 0, 0, 2, 1)
-        top.addWidget(self.jobs.run_button.native, 0, 1)
-        top.addWidget(self.jobs.cancel_button.native, 1, 1)
-        top.setColumnStretch(0, 1)
+        boxes = packed(self.map, self.runs.run, self.runs.time_axis, labels=True)
+        top = packed(boxes, packed(self.jobs.run_button, self.jobs.cancel_button), across=True)
+        # Last, so that a message or a progress bar moves no row from under the mouse.
+        bottom = packed(self.jobs, self.show_button, across=True)
+        for row in top, bottom:
+            row.native.layout().setStretch(0, 1)
+        self.extend([top, bottom])
+        self.native.layout().insertWidget(1, self._table_over_tabs(), 1)
+        self.native.layout().setSpacing(4)
         self.margins = (4, 2, 4, 2)
         self.native.setMinimumWidth(450)
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        layout = self.native.layout()
-        layout.setSpacing(4)
-        layout.addLayout(top)
-        layout.addWidget(self._table_over_tabs(), 1)
-        # Last, so that a message or a progress bar moves no row from under the mouse.
-        bottom = QHBoxLayout()
-        bottom.addWidget(self.jobs.native, 1)
-        bottom.addWidget(self.show_button.native)
-        layout.addLayout(bottom)
         self.jobs.status.min_height, self.show_button.visible = 32, False
         share_dock(self.native)
 
     def _table_over_tabs(self) -> QSplitter:
-        upper, splitter = QWidget(), QSplitter(Qt.Orientation.Vertical)
-        column = QVBoxLayout(upper)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(4)
-        column.addWidget(self.table, 1)
-        column.addWidget(self.editing.native)
-        splitter.addWidget(upper)
+        upper, splitter = packed(self.editing), QSplitter(Qt.Orientation.Vertical)
+        upper.native.layout().insertWidget(0, self.table, 1)
+        splitter.addWidget(upper.native)
         splitter.addWidget(self.tabs)
         splitter.setChildrenCollapsible(False)
         splitter.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
@@ -146,9 +129,24 @@ class InspectorWidget(Container):
             layer = self.controller.layer
             self.show_button.visible = bool(self.model.inspected and layer and not layer.visible)
 
+    def choose(self, labels: list[int]) -> None:
+        """Select clusters, and move the crosshair to the core of the last."""
+        self.model.select(Selection(tuple(labels)))
+        if labels and (inspected := self.model.inspected):
+            go_to(self.viewer, inspected.placement, core_of(inspected.parcellation, labels[-1]))
+            if isinstance(layer := self.controller.layer, Labels):
+                layer.selected_label = labels[-1]
+
     def _on_click(self, click: Click) -> None:
-        if self._open:
-            self.pointer.pick(click)
+        """Choose the clicked cluster. With Ctrl held, it joins those already chosen."""
+        if not (self._open and (inspected := self.model.inspected)):
+            return
+        item = click.item(inspected.placement)
+        label = 0 if item is None else int(inspected.parcellation.values[item])
+        adding = QApplication.keyboardModifiers() & Qt.KeyboardModifier.ControlModifier
+        kept = [each for each in self.model.selection.labels if adding and each != label]
+        labels = (*kept, label) if label else tuple(kept)
+        self.model.select(Selection(labels, click.item(inspected.run_placement)))
 
     def _undo(self) -> None:
         self._step("undo")

@@ -29,13 +29,6 @@ class Vertex(NamedTuple):
     number: int
 
 
-class PosedMesh(NamedTuple):
-    """The vertices of both hemispheres in one pose."""
-
-    points: np.ndarray  # x, y, z
-    normals: np.ndarray
-
-
 @dataclass(frozen=True, eq=False)
 class SurfacePlacement:
     geometry: Greyordinates
@@ -88,11 +81,11 @@ class SurfacePlacement:
     def in_subcortex(self, values: np.ndarray) -> np.ndarray:
         return np.append(values, values.dtype.type(0))[self.voxel_items]
 
-    def posed(self, pose: Pose) -> PosedMesh:
+    def posed(self, pose: Pose) -> np.ndarray:
+        """The points and the normals of both hemispheres, as x, y, z."""
         if not self.has_meshes:
-            return PosedMesh(*np.zeros((2, len(self.items), 3)))
-        parts = [self._posed(cortex, pose) for cortex in self.geometry.cortices]
-        return PosedMesh(*map(np.vstack, zip(*parts, strict=True)))
+            return np.zeros((2, len(self.items), 3))
+        return np.hstack([self._posed(cortex, pose) for cortex in self.geometry.cortices])
 
     def vertex(self, index: int) -> Vertex:
         """The vertex that has this index in the layer."""
@@ -111,18 +104,18 @@ class SurfacePlacement:
         cortices = self.geometry.cortices
         return list(zip(cortices, (0, cortices[0].n_vertices), strict=False))
 
-    def _posed(self, cortex: Cortex, pose: Pose) -> PosedMesh:
+    def _posed(self, cortex: Cortex, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         anatomical = cortex.anatomy.mesh.points
         mesh = cortex.anatomy.inflated if pose.inflated else cortex.anatomy.mesh
         if not (pose.inflated or pose.apart):
-            return PosedMesh(anatomical, mesh.normals)
+            return anatomical, mesh.normals
         half = np.ptp(mesh.points, axis=0) / 2
         points, sign = mesh.points - mesh.points.min(axis=0) - half, 1 if cortex.side == "L" else -1
         centre = anatomical.mean(axis=0)
         if not pose.apart:
-            return PosedMesh(points + np.array([-sign * half[0], *centre[1:]]), mesh.normals)
+            return points + np.array([-sign * half[0], *centre[1:]]), mesh.normals
         # In front of the subcortex, which stays where it is.
         front = self.subcortex.shown.corners()[:, 1].max() if self.subcortex else -half[1]
         place = np.array([0, front + half[1], sign * (half[2] + _GAP_MM)])
         turn = 1 if cortex.side == "L" else _HALF_TURN
-        return PosedMesh(points * turn + place, mesh.normals * turn)
+        return points * turn + place, mesh.normals * turn

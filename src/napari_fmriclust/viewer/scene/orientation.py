@@ -10,7 +10,7 @@ from ..layers.origin import origin_of
 # The low and the high end of z, y and x, by napari's axis counted from the last.
 ENDS = {-3: "IS", -2: "PA", -1: "LR"}
 _MARKS = {"left": "top_left", "right": "top_right", "top": "top_center"}
-_AXIAL, _SAGITTAL, _CORONAL = (-3, -2, -1), (-1, -3, -2), (-2, -3, -1)
+_AXIAL, _CORONAL = (-3, -2, -1), (-2, -3, -1)
 
 
 class Compass:

@@ -104,7 +104,8 @@ def go_to(viewer: Viewer, placement: Placement, item: int) -> None:
     if isinstance(placement, SurfacePlacement):
         if (vertices := np.flatnonzero(placement.items == item)).size:
             if placement.has_meshes:
-                lateral = placement.posed(Pose()).normals[vertices[0], 0] < 0
+                _, normals = placement.posed(Pose())
+                lateral = normals[vertices[0], 0] < 0
                 session_of(viewer).surfaces.look("lateral" if lateral else "medial")
             return
         assert placement.subcortex
