@@ -3,6 +3,7 @@ import pytest
 from helpers import fmriprep_run, save, values
 from qtpy.QtCore import Qt
 from scans import NETWORKS, distance, scan, t1
+from surface_helpers import cifti_run, write_meshes
 
 from napari_fmriclust.cli import main
 from napari_fmriclust.viewer.layers.sources import source_of
@@ -79,3 +80,27 @@ def test_a_raw_persons_map_lies_on_their_t1_or_else_on_their_run(viewer, qtbot, 
     browser.jobs.run_button.native.click()
     name, fit = shown()
     assert name == "MNI152 template" and np.allclose(fit, np.eye(4)) and len(viewer.layers) == 2
+
+
+def test_a_map_whose_subcortex_was_painted_stays_open(viewer, qtbot, tmp_path):
+    for person in "ab":
+        folder = tmp_path / "in" / f"sub-{person}" / "func"
+        cifti_run(folder / f"sub-{person}_task-rest_space-fsLR_bold.dtseries.nii")
+    meshes = map(str, write_meshes(tmp_path, "tpl-a_hemi-{}_midthickness.surf.gii"))
+    words = "--n-clusters", "3", "--workers", "1", "--surface", *meshes
+    assert main(["batch", str(tmp_path / "in"), str(tmp_path / "out"), *words]) == 0
+    viewer.open(tmp_path / "out", plugin="napari-fmriclust")
+    browser = viewer.window.dock_widgets["Study browser (napari-fmriclust)"]
+
+    def choose(row):
+        qtbot.waitUntil(lambda: not browser.jobs.busy, timeout=60_000)
+        browser.table.selectRow(row)
+        qtbot.waitUntil(lambda: not browser.jobs.busy, timeout=60_000)
+        return [layer for layer in viewer.layers if layer.visible]
+
+    untouched = choose(0)
+    voxels, cortex = choose(1)
+    assert untouched[-1] not in viewer.layers and cortex.name.startswith("sub-b")
+    voxels.data[voxels.data > 0] = 9
+    assert cortex not in choose(0) and cortex in viewer.layers
+    assert "edited stays open" in browser.jobs.status.value

@@ -18,11 +18,12 @@ def cells(
 ) -> list[QStandardItem]:
     """A column that shows `texts`, and sorts by `values`."""
     items = list(map(QStandardItem, texts))
-    for rank, place in enumerate(sorted(range(len(values)), key=values.__getitem__)):
-        items[place].setData(rank, _RANK)
-        items[place].setEditable(False)
-        if marked[place]:
-            items[place].setForeground(_MARK)
+    ranks = {value: rank for rank, value in enumerate(sorted(values))}
+    for item, value, is_marked in zip(items, values, marked, strict=True):
+        item.setData(ranks[value], _RANK)
+        item.setEditable(False)
+        if is_marked:
+            item.setForeground(_MARK)
     return items
 
 

@@ -71,6 +71,7 @@ class GroupWidget(Container):
         self.margins = (4, 4, 4, 4)
         self.extend([choosing, self.found, basics, self.jobs])
         self.fold, layout = Fold(scrolling(more, least_height=170)), self.native.layout()
+        self.fold.area.setMaximumHeight(170)
         layout.insertWidget(3, self.fold)
         layout.insertWidget(4, self.fold.area, 5)
         layout.addStretch(1)

@@ -38,6 +38,7 @@ class ConsensusWidget(ClusteringWidget):
         )
         super().__init__(napari_viewer)
         self._maps_area = scrolling(self.maps, least_height=130)
+        self._maps_area.setMaximumHeight(130)
         self.insert(0, self.mode)
         self.native.layout().insertWidget(1, self._maps_area, 1)
         self.mode.changed.connect(self._on_mode)
