@@ -15,8 +15,8 @@ from ...errors import InputError
 from ...io.image import BrainImage
 from ...io.volume import FileVolume
 from ...progress import Progress
-from ..background.runner import BackgroundThread
 from ..layers.origin import origin_of
+from ..runner import BackgroundThread
 
 _BYTES_PER_STEP = 8_000_000
 
@@ -30,8 +30,7 @@ def show_first_frame(layer: Layer, image: FileVolume, viewer: Viewer) -> None:
     events = viewer.layers.events
 
     def show(event: Event) -> None:
-        origin = origin_of(event.value)
-        if origin and origin.image is image:
+        if origin_of(event.value).image is image:
             events.inserted.disconnect(show)
             viewer.dims.set_point(viewer.dims.ndim - 4, 0)
             event.value.visible = True

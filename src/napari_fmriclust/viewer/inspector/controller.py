@@ -11,16 +11,15 @@ from psygnal import Signal
 from ...errors import InputError
 from ...progress import Progress
 from ...settings import Cleaning
-from ..background.jobs import JobBar
+from ..controls.jobs import JobBar
 from ..layers.origin import origin_of
 from ..layers.sources import SurfaceSource, source_of
 from ..layers.updating import set_map
 from ..scene.session import Session
 from . import history
 from .inspected import InspectedMap, examine
-from .model import InspectorModel, Selection
+from .model import InspectorModel, Selection, Update
 from .stage import Stage
-from .update import Update
 
 Work = Callable[[InspectedMap, Progress], Update]
 
@@ -47,9 +46,8 @@ class Controller:
         self._clear("")
         if self.layer not in self.viewer.layers:
             self._recent = []
-        origin = layer and origin_of(layer)
-        if origin and origin.parcellation:
-            self.choices.choose_runs_of(origin.parcellation)
+        if found := origin_of(layer).parcellation:
+            self.choices.choose_runs_of(found)
         self._turn_to(layer)
         if layer and self._keeping_up:
             self._outdate()
@@ -88,19 +86,7 @@ class Controller:
             history.rename(self.layer, before.parcellation, inspected.parcellation)
             self._adopt(self.layer, inspected)
 
-    def undo(self) -> None:
-        self.jobs.attempt(lambda: self._step("undo"))
-
-    def redo(self) -> None:
-        self.jobs.attempt(lambda: self._step("redo"))
-
-    def forget_comparisons(self) -> None:
-        """For when the other map has changed."""
-        self._recent = [replace(each, comparison=None, fingerprints=None) for each in self._recent]
-        if self.model.inspected:
-            self.model.show(self._recent[0])
-
-    def _step(self, direction: history.Direction) -> str | None:
+    def step(self, direction: history.Direction) -> str | None:
         if not (self.layer and history.step(self.layer, direction)):
             return f"There is nothing to {direction}."
         self.stage.uncover(self.layer)
@@ -108,6 +94,12 @@ class Controller:
             done = "Undone." if direction == "undo" else "Redone."
             self.act(lambda inspected, _: Update(inspected, done), asked=False)
         return None
+
+    def forget_comparisons(self) -> None:
+        """For when the other map has changed."""
+        self._recent = [replace(each, comparison=None, fingerprints=None) for each in self._recent]
+        if self.model.inspected:
+            self.model.show(self._recent[0])
 
     def _notice_changes(self) -> bool:
         if self.layer is None:
@@ -141,9 +133,8 @@ class Controller:
         self.layer_changed.emit()
 
     def _chosen_runs(self) -> object:
-        origin, choices = self.layer and origin_of(self.layer), self.choices
-        recorded = origin and origin.parcellation and origin.parcellation.record.runs
-        cleaning = None if recorded else dict(Cleaning()) | choices.cleaning
+        found, choices = origin_of(self.layer).parcellation, self.choices
+        cleaning = None if found and found.record.runs else dict(Cleaning()) | choices.cleaning
         return choices.run, choices.joined, choices.confounds, choices.time_axis, cleaning
 
     def _start(self, work: Work, asked: bool) -> None:
@@ -163,14 +154,14 @@ class Controller:
 
         def job(progress: Progress) -> tuple[InspectedMap, Update]:
             parcellation = source.parcellation(chosen.run)
-            placement = source.placement_for_results()
-            inspected = examine(parcellation, placement, chosen, earlier=earlier, progress=progress)
+            placement = source.placement_for_results
+            inspected = examine(parcellation, placement, chosen, earlier, progress)
             return inspected, work(inspected, progress)
 
         vouch = chosen.vouch if asked else None
         self.jobs.start(job, lambda done: self._finish(layer, *done), vouch)
 
-    def _finish(self, layer: Layer, before: InspectedMap, update: Update) -> str:
+    def _finish(self, layer: Layer, before: InspectedMap, update: Update) -> str | None:
         if layer not in self.viewer.layers or self._notice_changes():
             return "The map or its run was changed meanwhile."
         if update.new_map:

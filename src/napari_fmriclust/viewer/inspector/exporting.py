@@ -15,28 +15,27 @@ from ...io.image import BrainImage
 from ...pipeline.drawing import FORMATS, figure
 from ...pipeline.exporting import Extras, export, export_paths
 from ...progress import Progress
-from ..background.jobs import ask, text_label
 from ..controls.form import Form
-from ..controls.pickers import layer_box
-from ..layers.origin import is_anatomy, is_volume, origin_of
+from ..controls.jobs import ask
+from ..controls.parts import packed, text_label
+from ..controls.pickers import named_layers, narrow_box
+from ..layers.origin import files_of, is_anatomy, is_volume, origin_of
 from ..layers.sources import source_of
 from ..scene.showing import TEMPLATE
 from .controller import Controller
 from .inspected import InspectedMap
-from .section import Section, packed
-from .update import Update
+from .model import Update
+from .section import Section
 
 
 class ExportTab(Section):
     def __init__(self, controller: Controller) -> None:
         super().__init__(controller)
-        self.anatomy = layer_box(
-            self.viewer,
+        self.anatomy = narrow_box(
             "Anatomy",
-            is_volume,
             "The background of slices. Automatic: the anatomy on the screen, or else the MNI "
             "template or the run.",
-            nothing="automatic",
+            lambda: [("automatic", None), *named_layers(controller.viewer.layers, is_volume)],
         )
         self.form = Form(FigureSettings)
         self.maps = CheckBox(
@@ -50,20 +49,20 @@ class ExportTab(Section):
             "fingerprints and sweep. Tests reliability first, if you have not.",
             self._export,
         )
-        note = text_label()
-        note.value = "To keep the map: select its layer, then File > Save Selected Layers."
         boxes = self.form.widgets
-        self.append(packed(self.anatomy, boxes["layout"], boxes["cuts"]))
+        self.append(packed(self.anatomy, boxes["layout"], boxes["cuts"], labels=True))
         self.row(boxes["width"], boxes["dpi"], figure_button, labels=True)
         self.row(self.maps, export_button).margins = (0, 12, 0, 0)
-        self.append(note)
+        self.append(
+            text_label("To keep the map: select its layer, then File > Save Selected Layers.")
+        )
         self.native.layout().addStretch()
         controller.choices.changed.connect(self.anatomy.reset_choices)
         controller.layer_changed.connect(self._on_layer)
 
     def _on_layer(self) -> None:
-        origin = self.controller.layer and origin_of(self.controller.layer)
-        self.maps.value = bool(origin and origin.parcellation and origin.parcellation.record.target)
+        found = origin_of(self.controller.layer).parcellation
+        self.maps.value = bool(found and found.record.target)
 
     def _draw(self) -> None:
         options = dict(self.form.read())
@@ -131,8 +130,8 @@ class ExportTab(Section):
     def _opened_files(self) -> list[Path]:
         """Those of any layer, and of the names of an atlas, are never replaced."""
         paths = [Path(layer.source.path) for layer in self.viewer.layers if layer.source.path]
-        for origin in filter(None, map(origin_of, self.viewer.layers)):
-            paths += origin.image.paths if origin.image else []
+        paths += files_of(self.viewer.layers)
+        for origin in map(origin_of, self.viewer.layers):
             paths += origin.parcellation.as_input if origin.parcellation else []
         if self.model.inspected and (comparison := self.model.inspected.comparison):
             paths += comparison.second.as_input

@@ -12,7 +12,6 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from ...geometry.grid import Grid
-from ...geometry.registration import Registration
 from ..layers.origin import amend, is_anatomy, is_result, is_run, origin_of
 from ..layers.sources import VolumeSource
 from ..layers.upright import UprightArray, upright
@@ -21,10 +20,10 @@ from ..layers.volume_placement import VolumePlacement
 
 def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
     """Gives whether the map now lies in the template's world."""
-    own, registration = _placement(layer), registration_of(layer)
+    own, registration = _placement(layer), origin_of(layer).registration
     if own is None or registration is None:
         return False
-    scans = [each for each in other_anatomy(layers, layer) if not _is_in_mni(each)]
+    scans = [each for each in other_anatomy(layers, layer) if not is_in_mni(each)]
     fit = registration.anatomy
     if not (fit and any(_lies_on(each, Grid.of(fit.target)) for each in scans)):
         # Another scan of the person is the backdrop that the user chose, as its header has it.
@@ -32,9 +31,9 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
     matrix = np.array(fit.matrix) if fit else np.eye(4)
     for each in dict.fromkeys(layers):
         # Runs can share their voxels though they are of two people.
-        if _lies_on(each, own.geometry) and registration_of(each) in (None, registration):
+        if _lies_on(each, own.geometry) and origin_of(each).registration in (None, registration):
             _move(each, matrix)
-    if registration.template and not any(_is_in_mni(at) for at in layers if is_run(at)):
+    if registration.template and not any(is_in_mni(at) for at in layers if is_run(at)):
         place_atlases(layers, matrix @ np.linalg.inv(registration.template.matrix))
     return fit is not None and fit is registration.template
 
@@ -42,17 +41,17 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
 def place_atlases(layers: Sequence[Layer], matrix: np.ndarray) -> None:
     """Show the opened maps of MNI space in the world that `matrix` leads to."""
     for each in layers:
-        if isinstance(each, Labels) and _is_in_mni(each) and not is_result(each):
+        if isinstance(each, Labels) and is_in_mni(each) and not is_result(each):
             _move(each, matrix)
 
 
 def unaligned_anatomy(layers: Sequence[Layer], layer: Layer) -> list[Layer]:
     """The visible scans that a raw run's map is not known to lie on."""
-    registration = registration_of(layer)
+    registration = origin_of(layer).registration
     if registration is None:
         return []
     fit = registration.anatomy
-    scans = (at for at in other_anatomy(layers, layer) if at.visible and not _is_in_mni(at))
+    scans = (at for at in other_anatomy(layers, layer) if at.visible and not is_in_mni(at))
     return [each for each in scans if not (fit and _lies_on(each, Grid.of(fit.target)))]
 
 
@@ -65,14 +64,8 @@ def other_anatomy(layers: Sequence[Layer], layer: Layer) -> list[Layer]:
 def _placement(layer: Layer) -> VolumePlacement | None:
     """That of a layer which lies in the world as we put it there."""
     origin = origin_of(layer)
-    placement = origin.placement if origin and not origin.is_subcortex else None
+    placement = None if origin.is_subcortex else origin.placement
     return placement if isinstance(placement, VolumePlacement) and placement.anatomical else None
-
-
-def registration_of(layer: Layer) -> Registration | None:
-    origin = origin_of(layer)
-    grid = origin.parcellation.geometry if origin and origin.parcellation else None
-    return grid.registration if isinstance(grid, Grid) else None
 
 
 def _lies_on(layer: Layer, grid: Grid) -> bool:
@@ -80,15 +73,13 @@ def _lies_on(layer: Layer, grid: Grid) -> bool:
     return placement is not None and placement.geometry.same_as(grid)
 
 
-def _is_in_mni(layer: Layer) -> bool:
-    placement = _placement(layer)
-    return placement is not None and placement.geometry.space.family == "MNI"
+def is_in_mni(layer: Layer) -> bool:
+    return _placement(layer) is not None and origin_of(layer).family == "MNI"
 
 
 def _move(layer: Layer, matrix: np.ndarray) -> None:
-    before, origin = _placement(layer), origin_of(layer)
-    assert before and origin
-    if np.allclose(before.fit, matrix, atol=1e-6):
+    before = _placement(layer)
+    if before is None or np.allclose(before.fit, matrix, atol=1e-6):
         return
     source, old = VolumeSource(layer), layer.data
     if source.placement.shown is not before.shown:  # the user has put other data into it
@@ -98,7 +89,7 @@ def _move(layer: Layer, matrix: np.ndarray) -> None:
     if isinstance(old, UprightArray):
         data = UprightArray(old.volume, matrix)
         after = replace(after, shown=data.grid)
-    elif isinstance(layer, Labels) or origin.values is not None:
+    elif isinstance(layer, Labels) or origin_of(layer).values is not None:
         values = source.parcellation().values if source.is_labels else source.image().frame()
         after = replace(after, shown=upright(after.seen, every_voxel=True))
         data = after.to_layer(values.astype(old.dtype))

@@ -27,7 +27,7 @@ class SliceImage(NamedTuple):
 
 def volumes_shown(viewer: Viewer) -> list[Image | Labels]:
     """The visible volumes, if the viewer's last three axes are the world's."""
-    placements = [origin.placement for origin in map(origin_of, viewer.layers) if origin]
+    placements = [origin_of(layer).placement for layer in viewer.layers]
     if not any(isinstance(each, VolumePlacement) and each.anatomical for each in placements):
         return []
     return [layer for layer in viewer.layers if layer.visible and _can_be_cut(layer)]
@@ -41,8 +41,7 @@ def _can_be_cut(layer: Layer) -> bool:
 
 
 class Plane(QWidget):
-    moved = Signal(tuple)  # to this point of the viewer, by dragging or scrolling
-    clicked = Signal(tuple)
+    clicked = Signal(tuple)  # at this point of the viewer
 
     def __init__(self, viewer: Viewer, through: int) -> None:
         """`through` is the axis that the plane cuts, counted from the viewer's last."""
@@ -57,8 +56,8 @@ class Plane(QWidget):
 
     def cut(self, layers: list[Image | Labels]) -> None:
         self._pictures = [picture for picture in map(self._picture, layers) if picture]
-        origins = filter(None, map(origin_of, layers))
-        self._oriented = all(origin.placement.geometry.oriented for origin in origins)
+        placements = filter(None, (origin_of(layer).placement for layer in layers))
+        self._oriented = all(each.geometry.oriented for each in placements)
         if layers:
             corners = np.vstack([layer.extent.world[:, -3:] for layer in layers])
             low, size = corners.min(axis=0) - 2, np.ptp(corners, axis=0) + 4
@@ -132,7 +131,7 @@ class Plane(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         if event:
-            self.moved.emit(self._point_at(event))
+            self._viewer.dims.point = self._point_at(event)
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if event:
@@ -140,6 +139,6 @@ class Plane(QWidget):
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if event:
-            dims, point = self._viewer.dims, list(self._viewer.dims.point)
-            point[self._through] += np.sign(event.angleDelta().y()) * dims.range[self._through].step
-            self.moved.emit(tuple(point))
+            dims, axis = self._viewer.dims, self._viewer.dims.ndim + self._through
+            step = np.sign(event.angleDelta().y()) * dims.range[axis].step
+            dims.set_point(axis, dims.point[axis] + step)

@@ -7,20 +7,20 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from magicgui.widgets import Container, Label, ProgressBar, PushButton
+from magicgui.widgets import Container, ProgressBar, PushButton
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QSizePolicy, QWidget
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QWidget
 
 from ...errors import InputError, UnknownSpace
 from ...progress import Progress
-from ...signals.cache import SeriesCache
-from .runner import Runner
+from ..runner import BackgroundThread
+from .parts import packed, text_label
 
-# Shared by all widgets, so that another method reuses the prepared series too.
-CACHE = SeriesCache()
 # A job shorter than this shows no progress, so that the dock does not jump.
 _REPORT_MS = 400
+_POLL_MS = 12
 Result = TypeVar("Result")
+Action = Callable[[], str | None]  # it may give a message
 
 
 def ask(parent: QWidget, question: str) -> bool:
@@ -32,38 +32,25 @@ def ask(parent: QWidget, question: str) -> bool:
     return box.exec() == buttons.Yes
 
 
-def text_label() -> Label:
-    """A label that wraps, can be copied, and never reads users' text as HTML."""
-    label = Label()
-    label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.native.setWordWrap(True)
-    # A long file name must not widen the dock.
-    policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    policy.setHeightForWidth(True)
-    label.native.setSizePolicy(policy)
-    return label
-
-
 class JobBar(Container):
-    def __init__(self, button_text: str) -> None:
-        self.run_button = PushButton(text=button_text)
+    def __init__(self, button_text: str, pressed: Action) -> None:
+        self.run_button = self.button(button_text, "", pressed)
         self.cancel_button = PushButton(text="Cancel", enabled=False)
         self.bar, self.status = ProgressBar(max=1000), text_label()
-        buttons = Container(
-            widgets=[self.run_button, self.cancel_button], layout="horizontal", labels=False
-        )
+        buttons = packed(self.run_button, self.cancel_button, across=True)
         super().__init__(widgets=[buttons, self.bar, self.status], labels=False)
-        self.margins = buttons.margins = (0, 0, 0, 0)
+        self.margins = (0, 0, 0, 0)
         self.bar.visible = False
         self.controls: list[QWidget] = [self.run_button.native]  # disabled while a job runs
-        self._runner, self._timer = Runner(self.native), QTimer(self.native)
-        self._timer.timeout.connect(self._report)
+        self._thread: BackgroundThread | None = None
+        self._polling, self._reporting = QTimer(self.native), QTimer(self.native)
+        self._polling.timeout.connect(self._poll)
+        self._reporting.timeout.connect(self._report)
         self.cancel_button.clicked.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
-        return self._runner.busy
+        return self._thread is not None
 
     @property
     def _docked(self) -> bool:
@@ -78,6 +65,7 @@ class JobBar(Container):
     ) -> None:
         """Do `work` in a thread, then `show` its result in this one, and say what that returns.
 
+        It ends any earlier job, and must touch no widget.
         If the work doubts a space and the user confirms it, `vouch` is called and it starts again.
         """
 
@@ -90,17 +78,17 @@ class JobBar(Container):
             self.start(work, show)
             return None
 
-        def done(future: Future[Result]) -> None:
-            self._set_busy("")
-            if self._docked or not self._was_docked:
-                self.attempt(lambda: conclude(future))
+        self.cancel()
+        self._conclude, self._was_docked = conclude, self._docked
+        self._set_thread(BackgroundThread(work, self.native))
 
-        self._was_docked = self._docked
-        self._runner.start(work, done)
-        self._set_busy("")
-        self._timer.start(_REPORT_MS)
+    def button(self, text: str, tooltip: str, pressed: Action) -> PushButton:
+        """One whose outcome is told here."""
+        button = PushButton(text=text, tooltip=tooltip)
+        button.clicked.connect(lambda: self.attempt(pressed))
+        return button
 
-    def attempt(self, action: Callable[[], str | None]) -> None:
+    def attempt(self, action: Action) -> None:
         """Do something quick here, and turn its failure into a message."""
         try:
             message = action()
@@ -113,21 +101,29 @@ class JobBar(Container):
             self.status.value = message
 
     def cancel(self) -> None:
-        if self.busy:
-            self._runner.cancel()
-            self._set_busy("Cancelled.")
+        if self._thread:
+            self._thread.cancelled = True
+            self._set_thread(None, "Cancelled.")
+
+    def _poll(self) -> None:
+        if self._was_docked and not self._docked:
+            self.cancel()
+        elif (thread := self._thread) and thread.future.done():
+            self._set_thread(None)
+            self.attempt(lambda: self._conclude(thread.future))
 
     def _report(self) -> None:
-        if (thread := self._runner.thread) is None:
-            self._timer.stop()
-        elif self._was_docked and not self._docked:
-            self.cancel()
-        else:
-            (stage, fraction), self.bar.visible = thread.state, True
+        if self._thread:
+            (stage, fraction), self.bar.visible = self._thread.state, True
             self.status.value, self.bar.value = f"{stage}…", int(1000 * min(fraction, 1))
 
-    def _set_busy(self, message: str) -> None:
-        self.status.value, self.bar.value = message, 0
+    def _set_thread(self, thread: BackgroundThread | None, message: str = "") -> None:
+        self._thread, self.status.value, self.bar.value = thread, message, 0
         self.cancel_button.enabled, self.bar.visible = self.busy, False
         for control in self.controls:
             control.setEnabled(not self.busy)
+        for timer, interval in (self._polling, _POLL_MS), (self._reporting, _REPORT_MS):
+            if thread:
+                timer.start(interval)
+            else:
+                timer.stop()
