@@ -14,7 +14,8 @@ from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from qtpy.QtWidgets import QDialog, QSizePolicy, QToolButton, QVBoxLayout, QWidget
 
-from ...figures.plots import DRAWING, styled
+from ...figures.page import DRAWING
+from ...figures.plots import styled
 
 Drawing = Callable[[Figure], object]
 _DOTS_PER_INCH, _RETRY_MS = 96, 200
