@@ -40,11 +40,10 @@ def test_joining_gives_the_leading_components_of_everyone_side_by_side():
         (maps @ random.standard_normal((4, 10)) + random.standard_normal((500, 10))).astype("f4")
         for _ in range(12)
     ]
-    rows, weights = joined_components(iter(people), 4, 8)
+    rows = joined_components(iter(people), 4)
     exact, strengths, _ = np.linalg.svd(np.hstack(people), full_matrices=False)
     assert subspace_angles(rows, exact[:, :4]).max() < 0.02
     np.testing.assert_allclose(np.linalg.norm(rows, axis=0), strengths[:4], rtol=0.01)
-    np.testing.assert_allclose(np.hstack(people) @ weights, rows, atol=1e-3)
 
 
 @pytest.mark.parametrize("contiguous", [False, True])
@@ -90,7 +89,7 @@ def test_an_atlas_keeps_its_numbers_and_learns_where_people_depart_from_it(tmp_p
     assert load(tmp_path / "learned_dseg.nii.gz").probabilities[9, :, :, 0].min() > 0.6
 
     # A stranger with a faint signal gains from what was learned.
-    faint, truth = person(99, 10, noise=5), halves(10)
+    faint, truth = person(99, 10, noise=7), halves(10)
     fits = [
         individualize(faint, start, mask=ALL, **QUIET)
         for start in (tmp_path / "learned_dseg.nii.gz", atlas)

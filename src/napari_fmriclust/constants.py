@@ -35,15 +35,14 @@ PASSES = 6  # borders move by about one item in each
 BONUS = 11.7  # log odds for the label of all an item's neighbours, in a noisy run
 PARCEL_BONUS = 18.0  # a parcel is nearly all border, and has no distant part to learn from
 FIRST_BONUS = 0.3  # its share in the first pass, so small regions regain what smoothing took
-PRIOR_WEIGHT = 0.21  # a prior errs over whole patches, so each item counts only a part of it
+PRIOR_WEIGHT = 0.33  # a prior errs over whole patches, so each item counts only a part of it
 LEAST_INDEPENDENCE = 0.25  # as after preprocessing; smoother runs would only copy their prior
-PRIOR_FLOOR = 0.01  # the chance of a label to which the prior gives none
+EVEN_SCATTER = 0.4  # of the largest variance within clusters, added to all before they are evened
 ATLAS_BLUR = 0.055  # of its extent, 10 mm in a human brain: how far borders differ between people
 
 # Groups
 GROUP_OPTIMA = 48  # from spread starts: everyone's map follows the group's, so luck costs more
-GROUP_EMPHASIS = 0.5  # power of a component's amplitude: large networks lie in the strong ones
-GROUP_COMPONENTS = 2  # for each network: the weaker ones are those of single people
+PROFILE_SEEDS = 1500  # with fewer, their places decide which networks are found
 GUESS_PEOPLE = 10  # that a blurred map counts as: what fewer share is largely chance
 
 # Whether a split beats noise

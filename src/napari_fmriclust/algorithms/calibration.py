@@ -13,7 +13,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import constants
 from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .compiling import compiled
@@ -53,9 +52,7 @@ def calibrated(
     weight = 0.0 if prior is None else prior_strengths(features.noise, contiguous, True)[1]
 
     def leads(items: np.ndarray) -> np.ndarray:
-        return _leads(
-            items, labels, *model, raw or sure, prior or sure, weight, constants.PRIOR_FLOOR
-        )
+        return _leads(items, labels, *model, raw or sure, prior or sure, weight)
 
     sample = Sample.of(features, labels, prior, contiguous)
     again = in_parallel(
@@ -124,7 +121,6 @@ def _leads(
     raw: Probabilities,
     prior: Probabilities,
     prior_weight: float,
-    prior_floor: float,
 ) -> np.ndarray:
     """2 x items x rivals: the log odds of each item's label, around it and in the mixture."""
     leads = np.zeros((2, len(items), rivals.shape[1]), np.float32)
@@ -138,7 +134,7 @@ def _leads(
             for column in range(means.shape[1]):
                 difference = smoothed[item, column] - means[label, column]
                 distance += difference * difference
-            chance = _log_chance(prior.labels, prior.values, item, label, prior_floor)
+            chance = _log_chance(prior.labels, prior.values, item, label, 1 / len(means))
             around = prior_weight * chance - precisions[item] * distance / 2
             mixture = _log_chance(raw.labels, raw.values, item, label, _UNCONSIDERED)
             if slot < 0:

@@ -75,8 +75,10 @@ def refine(
     bonus, prior_weight = prior_strengths(features.noise, contiguous, prior is not None)
     offered, log_prior = labels[:, None].copy(), np.zeros((size, 1), np.float32)
     if prior is not None:
+        rows = _evened(rows, strengths, labels)
         offered = np.ascontiguousarray(np.where(prior.values > 0, prior.labels, offered))
-        log_prior = np.log1p(prior.values / constants.PRIOR_FLOOR, dtype=np.float32, order="C")
+        # Half of the prior is spread evenly, as no atlas can rule a label out.
+        log_prior = np.log1p(prior.values * (labels.max() + 1), dtype=np.float32, order="C")
         log_prior *= prior_weight
     found = Probabilities(np.zeros((size, KEPT), np.int32), np.zeros((size, KEPT), np.float32))
     for done, share in enumerate(np.linspace(constants.FIRST_BONUS, 1, constants.PASSES)):
@@ -112,11 +114,29 @@ def fit_clusters(
     """The M step: the means, and the scatter along the directions in which they differ."""
     energies = np.maximum(np.bincount(labels, strengths**2), 1e-30).astype(np.float32)
     means = weighted_sums(rows, labels, strengths, len(energies)) / energies[:, None]
+    contrasts = means - means.mean(axis=0)
+    within, between = _scatter(rows, strengths, labels, means), contrasts.T @ contrasts
+    return means, max(float((within * between).sum()) / max(float(np.trace(between)), 1e-30), 1e-12)
+
+
+def _scatter(
+    rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray, means: np.ndarray
+) -> np.ndarray:
+    """The covariance within the clusters."""
     step = max(1, len(rows) // _SAMPLE)
     residuals = rows[::step] - strengths[::step, None] * means[labels[::step]]
-    contrasts = means - means.mean(axis=0)
-    within, between = residuals.T @ residuals / len(residuals), contrasts.T @ contrasts
-    return means, max(float((within * between).sum()) / max(float(np.trace(between)), 1e-30), 1e-12)
+    return residuals.T @ residuals / len(residuals)
+
+
+def _evened(rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rows, with less weight on the directions in which items differ within a cluster.
+
+    Those are the run's own swings, which would carry whole patches away from their prior.
+    """
+    means = fit_clusters(rows, strengths, labels)[0]
+    variances, axes = np.linalg.eigh(_scatter(rows, strengths, labels, means))
+    shrunk = variances / max(variances[-1], 1e-30) + constants.EVEN_SCATTER
+    return rows @ (axes / np.sqrt(shrunk)).astype(np.float32)
 
 
 @compiled(fastmath=True)

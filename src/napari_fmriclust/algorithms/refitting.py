@@ -28,7 +28,6 @@ class Sample:
     labels: np.ndarray  # of the map or, with a prior, those that it favours; without gaps
     numbers: np.ndarray  # the map's own label for each of those
     prior: Probabilities | None
-    regions: np.ndarray | None  # for parcels, the small ones that merge into them
     contiguous: bool
 
     @classmethod
@@ -45,16 +44,11 @@ class Sample:
             items = _patches(features.neighbours) if whole is None else whole
         part = _part(features, items)
         numbers, first, own = np.unique(labels[items], return_index=True, return_inverse=True)
-        regions = None
         if prior is not None:
             prior = Probabilities(prior.labels[items], prior.values[items]).among(numbers)
             own = np.where(prior.values[:, 0] > 0, prior.labels[:, 0], own)
             own[first] = np.arange(len(numbers))
-        elif contiguous:
-            regions = small_regions(
-                part, min(constants.REGIONS_PER_PARCEL * len(numbers), len(items))
-            )
-        return cls(items, part, own, numbers, prior, regions, contiguous)
+        return cls(items, part, own, numbers, prior, contiguous)
 
     def resampled(self, mixing: np.ndarray) -> Features:
         own, smoothed = self.features, self.features.smoothed @ mixing
@@ -66,8 +60,9 @@ class Sample:
         """The labels that other features of these items lead to, as the map numbers them."""
         start, count = self.labels, len(self.numbers)
         with suppress(InputError):  # too few distinct series to start afresh
-            if self.regions is not None:
-                start = self._matched(make_contiguous(features, self.regions, count))
+            if self.prior is None and self.contiguous:
+                regions = small_regions(features, constants.REGIONS_PER_PARCEL * count)
+                start = self._matched(make_contiguous(features, regions, count))
             elif self.prior is None:
                 start = self._matched(split_and_merge(features, count, 0, most_optima=0))
         return self.numbers[refine(features, start, self.prior, contiguous=self.contiguous)[0]]

@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .. import constants
-from ..algorithms.features import rescale
-from ..algorithms.joining import joined_components
 from ..analysis.atlases import cited
 from ..errors import InputError
-from ..geometry.base import Domain
 from ..geometry.matching import Placed, confirmed, require_match
-from ..memory import require_memory
 from ..methods.applying import apply_method
 from ..methods.atlas import border_spread
 from ..methods.base import Method
-from ..methods.chances import with_probabilities
-from ..methods.stages import features_from, on_large_islands, remember_features
+from ..methods.stages import on_large_islands
 from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..results.record import Provenance, Record
 from ..results.scores import ClusterSums
 from ..settings import Settings
-from ..signals.features.components import Components
-from ..signals.series import Series
 from .common import Gathering, gathered
+from .joined import Joined
 from .learning import learned
 from .store import Store
 
-_FEWEST_CLUSTERS = 6  # fewer get as many components, as their split may not lie in the very first
+_PROFILES = (
+    "They gave a profile of correlations with seeds across the mask, each passed through a sigmoid "
+    "centred on the threshold of the seed's strongest 1/{}. "
+)
 SMITH = (
     "Smith SM, Hyvärinen A, Varoquaux G, Miller KL, Beckmann CF (2014). Group-PCA for very large "
     "fMRI datasets. NeuroImage 101:738-749."
@@ -83,19 +80,17 @@ def _clustered(
     if settings.contiguous:
         domain = whole.restricted(on_large_islands(whole.neighbours, settings.min_island, count))
     wanted = settings.model_copy(update={"n_clusters": count})
-    series = _joined(store, people, domain, wanted, progress)
+    joined = Joined.of(store, people, domain, wanted, progress)
+    series = joined.as_series(progress)
     found = apply_method(method, series, wanted, progress)
     provenance, figures = Provenance.apart_from(found.figures)
-    chances = with_probabilities(found, series, wanted, 1, progress).probabilities
-    figures["lasting"] = chances and float(chances.values[:, 0].mean())
-    weighted = f"weighted by their amplitude to the power {constants.GROUP_EMPHASIS:g}, "
-    weighted = "" if settings.contiguous else weighted
+    figures["lasting"] = joined.lasting(found.labels, progress)
     opening = (
         f"The leading components of each of {len(people.names)} people's cleaned runs were "
-        f"{weighted}scaled to one variance, joined and reduced to {provenance.components} by "
-        "incremental PCA (Smith et al., 2014), and smoothed within the mask "
-        f"({provenance.smoothing_fwhm:g} mm FWHM). "
-        "They were then clustered like a single run, with the people's components as its frames."
+        "scaled to one variance, joined and reduced by incremental PCA (Smith et al., 2014). "
+        f"{'' if settings.contiguous else _PROFILES.format(count)}"
+        f"The leading {provenance.components} components were smoothed within the mask "
+        f"({provenance.smoothing_fwhm:g} mm FWHM), and clustered like those of a single run."
     )
     if people.own_counts:
         opening += f" The number of clusters, {count}, was the median of the people's own."
@@ -113,41 +108,6 @@ def _clustered(
         splits=[(parent + 1, child + 1) for parent, child in splits],
     )
     return Parcellation(series.domain.scatter(found.labels + 1), people.geometry, record)
-
-
-def _joined(
-    store: Store, people: Gathering, domain: Domain, settings: Settings, progress: Progress
-) -> Series:
-    """What a method takes for a run. Its frames, for resampling, are the people's components."""
-    widths = []
-    carried = constants.PARCEL_COMPONENTS if settings.contiguous else constants.COMPONENTS
-    count = constants.GROUP_COMPONENTS * max(settings.n_clusters, _FEWEST_CLUSTERS)
-    count = carried if settings.contiguous else min(count, carried)
-    carried = max(carried, 2 * count)
-    require_memory(4.0 * domain.size * 4 * carried, "Joining the people")
-
-    def scaled() -> Iterator[np.ndarray]:
-        for index, name in enumerate(people.names):
-            progress("Joining the people", index / len(people.names))
-            has, person = store.evidence(name).on(domain)
-            if not has.any():
-                raise InputError(f"The mask of {name} misses the others'; leave that person out.")
-            rows = np.zeros((domain.size, person.rows.shape[1]), np.float32)
-            variances = np.einsum("vc,vc->c", person.rows, person.rows) / has.sum()
-            gains = variances ** (0 if settings.contiguous else constants.GROUP_EMPHASIS / 2)
-            rows[has] = person.rows * (gains / np.sqrt(gains**2 @ variances))
-            widths.append(rows.shape[1])
-            yield rows
-
-    rows, weights = joined_components(scaled(), count, carried)
-    # An item that some people lack would otherwise pass for a weak one.
-    rows /= domain.gather(people.coverage)[:, None]
-    features = replace(features_from(rows, domain, settings, progress), thorough=True)
-    units = rows.copy()
-    rescale(units)
-    series = Series(units.T, domain, tuple(widths), np.ones((1, domain.size), np.float32))
-    remember_features(series, settings, features, Components(rows, weights))
-    return series
 
 
 def _taken_from(

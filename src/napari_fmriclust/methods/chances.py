@@ -9,7 +9,7 @@ import numpy as np
 from ..algorithms.calibration import calibrated
 from ..progress import Progress
 from ..settings import Settings
-from ..signals.features.components import block_length
+from ..signals.features.components import Components, block_length
 from ..signals.series import Series
 from .base import Clustering
 from .stages import features_and_components
@@ -21,15 +21,11 @@ def with_probabilities(
     found: Clustering, series: Series, settings: Settings, lasting: float, progress: Progress
 ) -> Clustering:
     features, components = features_and_components(series, settings, progress)
-    random = np.random.default_rng(settings.seed)
-    mixings = [
-        components.mixing(_half_sized(len(components.courses), random)) for _ in range(_RESAMPLES)
-    ]
     chances = calibrated(
         features,
         found.labels,
         found.probabilities,
-        mixings,
+        as_other_runs(components, settings.seed),
         found.prior,
         contiguous=settings.contiguous,
         lasting=lasting,
@@ -42,12 +38,13 @@ def with_probabilities(
     return replace(found, probabilities=chances, description=f"{found.description} {sentence}")
 
 
-def _half_sized(n_frames: int, random: np.random.Generator) -> np.ndarray:
-    """How often each frame counts.
+def as_other_runs(components: Components, seed: int) -> list[np.ndarray]:
+    """A few mixings, each of which turns the rows into those that another run might give.
 
     Two runs differ by twice the variance of one, as does a run from a resample of half its length.
     """
+    random, n_frames = np.random.default_rng(seed), len(components.courses)
     block, wanted = block_length(n_frames), n_frames // 2
-    starts = random.integers(n_frames, size=wanted // block + 1)
-    frames = (starts[:, None] + np.arange(block)).ravel()[:wanted] % n_frames
-    return 2 * np.bincount(frames, minlength=n_frames)
+    starts = random.integers(n_frames, size=(_RESAMPLES, wanted // block + 1, 1))
+    drawn = (starts + np.arange(block)).reshape(_RESAMPLES, -1)[:, :wanted] % n_frames
+    return [components.mixing(2 * np.bincount(frames, minlength=n_frames)) for frames in drawn]

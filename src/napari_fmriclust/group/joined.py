@@ -1,0 +1,95 @@
+"""Everyone's features as those of one run, whose frames are the people's components."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .. import constants
+from ..algorithms.features import rescale
+from ..algorithms.joining import joined_components
+from ..algorithms.profiles import profile_components
+from ..algorithms.refitting import Sample
+from ..errors import InputError
+from ..geometry.base import Domain
+from ..memory import require_memory
+from ..methods.chances import as_other_runs
+from ..methods.stages import features_from, remember_features
+from ..parallel import in_parallel
+from ..progress import Progress
+from ..settings import Settings
+from ..signals.features.components import Components
+from ..signals.series import Series
+from .common import Gathering
+from .store import Store
+
+
+@dataclass(frozen=True)
+class Joined:
+    rows: np.ndarray  # items x components
+    widths: tuple[int, ...]  # how many of the frames each person gave
+    domain: Domain
+    settings: Settings
+
+    @classmethod
+    def of(
+        cls, store: Store, people: Gathering, domain: Domain, settings: Settings, progress: Progress
+    ) -> Joined:
+        count = constants.PARCEL_COMPONENTS if settings.contiguous else constants.COMPONENTS
+        require_memory(4.0 * domain.size * 8 * count, "Joining the people")
+        widths = []
+
+        def scaled() -> Iterator[np.ndarray]:
+            for index, name in enumerate(people.names):
+                progress("Joining the people", index / len(people.names))
+                has, person = store.evidence(name).on(domain)
+                if not has.any():
+                    raise InputError(
+                        f"The mask of {name} misses the others'; leave that person out."
+                    )
+                rescale(person.rows, settings.standardize)
+                rows = np.zeros((domain.size, person.rows.shape[1]), np.float32)
+                rows[has] = person.rows * (np.sqrt(has.sum()) / np.linalg.norm(person.rows))
+                widths.append(rows.shape[1])
+                yield rows
+
+        rows = joined_components(scaled(), count)
+        # An item that some people lack would otherwise pass for a weak one.
+        rows /= domain.gather(people.coverage)[:, None]
+        return cls(rows, tuple(widths), domain, settings)
+
+    def as_series(self, progress: Progress) -> Series:
+        """What a method takes for a run. Networks are told apart by their profiles."""
+        rows = self.rows
+        if not self.settings.contiguous:
+            rows = profile_components(rows, self.settings.n_clusters, progress)
+        features = replace(features_from(rows, self.domain, self.settings, progress), thorough=True)
+        units = rows.copy()
+        rescale(units)
+        series = Series(units.T, self.domain, self.widths, np.ones((1, len(rows)), np.float32))
+        remember_features(series, self.settings, features, self._in_frames(rows))
+        return series
+
+    def lasting(self, labels: np.ndarray, progress: Progress) -> float:
+        """The share of a map's labels that other runs of these people would give again."""
+        settings, labels = self.settings, labels.clip(0)
+        whole = features_from(self.rows, self.domain, settings, progress)
+        sample = Sample.of(whole, labels, None, settings.contiguous)
+
+        def share(mixing: np.ndarray, _: Progress) -> float:
+            features = sample.resampled(mixing)
+            if not settings.contiguous:
+                rows = profile_components(features.smoothed, len(sample.numbers))
+                rescale(rows)
+                features = replace(features, rows=rows, smoothed=rows, strengths=None)
+            return float(np.mean(sample.fitted(features) == labels[sample.items]))
+
+        mixings = as_other_runs(self._in_frames(self.rows), settings.seed)
+        return float(np.mean(in_parallel(share, mixings, progress, "Finding probabilities")))
+
+    def _in_frames(self, rows: np.ndarray) -> Components:
+        """People's components differ in strength, so resamples draw random mixtures of them."""
+        mixtures = np.random.default_rng(0).standard_normal((sum(self.widths), rows.shape[1]))
+        return Components(rows, np.linalg.qr(mixtures)[0])
