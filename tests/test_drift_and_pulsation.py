@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from heads import FRAMES, NETWORKS, SHAPE, drifting, on_grid, prepared, still_head
@@ -34,6 +36,13 @@ def test_drift_is_removed_whatever_the_tr(t_r):
         return (prepared(bold, mask=head.mask, **options).values * still.values).sum(axis=0).mean()
 
     assert likeness() > 0.96 > 0.88 > likeness(drift_cutoff=0, estimate_motion=False)
+
+
+def test_runs_of_any_length_describe_their_drift_in_the_same_words():
+    data = drifting(still_head().data)
+    said = [prepared(on_grid(data, t_r=t_r)).reports[0].drift for t_r in (2, 0.4, 0)]
+    assert said[0] == "cosines below 0.008 Hz where slow drift remained" != said[1]
+    assert re.sub(r"[\d.]+", "0.008", said[1]) == said[0] and "cycles per run" in said[2]
 
 
 @pytest.mark.parametrize("kind", ["cosine", "butterworth"])

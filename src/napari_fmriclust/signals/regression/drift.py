@@ -46,11 +46,11 @@ def find_drift(
     wanted = settings.detrend and settings.drift_cutoff and not settings.high_pass
     if not wanted or filtered or not count:
         return Drift(cosines[:, :count], "")
-    if t_r and count == below < most:
-        return Drift(cosines[:, :count], f"cosines below {cutoff:g} Hz")
-    return Drift(
-        cosines[:, :count], f"the {count} slowest cosines" if count > 1 else "a slow cosine"
-    )
+    # Only numbers differ between runs, so a study's methods can give their range in one phrase.
+    cycles = (count + 0.5) / 2
+    hertz = f"{cutoff:g}" if count == below < most else f"{cycles / duration:.2g}"
+    limit = f"{hertz} Hz" if t_r else f"{cycles:g} cycles per run"
+    return Drift(cosines[:, :count], f"cosines below {limit} where slow drift remained")
 
 
 def _relative_power(sample: np.ndarray, cosines: np.ndarray, *, detrend: bool) -> np.ndarray:
