@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from napari_fmriclust import InputError, cluster, combine, individualize, inspect, load
 from napari_fmriclust.cli import main
+from napari_fmriclust.pipeline.map_runs import measure, read_brain
 from napari_fmriclust.pipeline.request import Request
 from napari_fmriclust.signals import assembly
 from napari_fmriclust.signals.cache import SeriesCache
@@ -110,6 +111,15 @@ def test_a_new_region_is_cut_from_the_cached_brain(bold, monkeypatch):
     target = image((X > 8).astype(np.uint8))
     expected, found = (series_of(bold, other, target, each).compared for each in (None, cache))
     assert np.allclose(found.T @ found, expected.T @ expected, atol=1e-4)
+
+
+def test_a_map_and_its_brain_are_inspected_from_the_cached_brain(bold, monkeypatch):
+    cache = SeriesCache()
+    result = Request(bold=bold, mask=ATLAS, target="brain").clustering().run(cache=cache)
+    inputs = Request(bold=bold).inspecting(result)
+    monkeypatch.delattr(assembly, "read_run")
+    measured = measure(result, inputs, cache=cache)
+    assert read_brain(measured, cache=cache).n_voxels == REGION.size
 
 
 def test_a_target_within_the_region_is_refused(bold):

@@ -43,19 +43,18 @@ class _Cleaned(NamedTuple):
 
 @dataclass(frozen=True)
 class Assembly:
-    """Makes the series of `items`, or else of the mask, as `prepare` describes."""
+    """Makes the series of one person's runs."""
 
     plans: list[Plan]
-    mask: Mask
-    items: np.ndarray | None
     recorded: Sequence[RunReport]
     settings: Cleaning
     progress: Progress
 
-    def run(self) -> Series:
-        wanted = self.mask.items if self.items is None else self.items
-        read = wanted | self.mask.items if self.settings.global_signal else wanted
-        values, runs = self._read_and_clean(read)
+    def run(self, mask: Mask, items: np.ndarray | None = None) -> Series:
+        """Those of `items`, or else of the mask, as `prepare` describes."""
+        wanted = mask.items if items is None else items
+        read = wanted | mask.items if self.settings.global_signal else wanted
+        values, runs = self._read_and_clean(read, mask.items[read])
         reports = tuple(run.report for run in runs)
         if not self.recorded:
             require_distinct([run.name for run in reports], [run.compared for run in runs])
@@ -70,8 +69,8 @@ class Assembly:
             run_lengths=tuple(len(report.kept) for report in reports),
             amplitudes=amplitudes,
             reports=reports,
-            mask_source=self.mask.source,
-            requested_mask=self.mask.items,
+            mask_source=mask.source,
+            requested_mask=mask.items,
             left_out={
                 "NaN or infinite": int((wanted & ~finite).sum()),
                 "constant": int((wanted & finite & ~usable).sum()),
@@ -86,28 +85,31 @@ class Assembly:
                 weight = np.sqrt(series.run_lengths[index] / len(values))
                 series.values[frames] *= weight
                 series.amplitudes[index] /= weight
-        if self.items is None and self.mask.automatic:
-            series.left_out.update(
-                count_unmasked([plan.run for plan in self.plans], self.mask.items)
-            )
-        if self.items is None and self.mask.automatic and self.settings.shared_signal_only:
-            shared = shares_signal(series, self.progress)
-            left_out = series.left_out | {UNSHARED: int((~shared).sum())}
-            series = replace(series.restricted(shared, in_place=True), left_out=left_out)
+        if items is None and mask.automatic:
+            series.left_out.update(count_unmasked([plan.run for plan in self.plans], mask.items))
+            if self.settings.shared_signal_only:
+                shared = shares_signal(series, self.progress)
+                series.left_out[UNSHARED] = int((~shared).sum())
+                return series.restricted(shared, in_place=True)
         return series
 
-    def _read_and_clean(self, items: np.ndarray) -> tuple[np.ndarray, list[_Cleaned]]:
+    def _read_and_clean(
+        self, items: np.ndarray, in_mask: np.ndarray
+    ) -> tuple[np.ndarray, list[_Cleaned]]:
         shape = sum(int(plan.kept.sum()) for plan in self.plans), int(items.sum())
         require_memory(memory_needed(shape[1], shape[0]), "Clustering these runs")
         values, runs, filled = np.empty(shape, np.float32), [], 0
         for number, plan in enumerate(self.plans, 1):
             which = f" run {number} of {len(self.plans)}" if len(self.plans) > 1 else ""
             raw = values[filled : filled + int(plan.kept.sum())]
-            runs.append(self._fill(plan, items, raw, renamed(self.progress, READING + which)))
+            reading = renamed(self.progress, READING + which)
+            runs.append(self._fill(plan, items, in_mask, raw, reading))
             filled += len(runs[-1].report.kept)
         return values[:filled], runs
 
-    def _fill(self, plan: Plan, items: np.ndarray, raw: np.ndarray, reading: Progress) -> _Cleaned:
+    def _fill(
+        self, plan: Plan, items: np.ndarray, in_mask: np.ndarray, raw: np.ndarray, reading: Progress
+    ) -> _Cleaned:
         """Read a run into `raw`, and clean it into its own first rows."""
         survey, unit = read_run(
             plan.run, items, plan.kept, raw, track=plan.tracked, progress=reading
@@ -121,7 +123,7 @@ class Assembly:
                 and needs_realigning(poses, plan.run.geometry)
             ):
                 plan = replace(plan, run=realigned(plan.run, poses, self.progress))
-                return self._fill(plan, items, raw, reading)
+                return self._fill(plan, items, in_mask, raw, reading)
         self.progress("Cleaning", 0)
         return_freed_memory()
         raw[survey.blank[plan.kept]] = 0
@@ -130,7 +132,7 @@ class Assembly:
         raw[:, ~finite] = 0
         compared = raw[:, :: 1 + raw.shape[1] // _COMPARED_ITEMS].copy()
         mean = np.zeros((plan.run.n_frames, int(self.settings.global_signal)))
-        if mean.size and (inside := self.mask.items[items] & finite).any():
+        if mean.size and (inside := in_mask & finite).any():
             mean[plan.kept, 0] = raw.mean(axis=1, dtype=np.float64, where=inside)
         same = (run for run in self.recorded if plan.run.has_fingerprint(run.fingerprint))
         design = design_run(plan, survey, self.settings, mean, next(same, None))

@@ -14,10 +14,8 @@ Entry = TypeVar("Entry")
 class SeriesCache:
     """The most recently used series and registrations, up to a quarter of memory or 2 GB."""
 
-    def __init__(self, limit: int | None = None) -> None:
-        self.limit = (
-            min(2_000_000_000, psutil.virtual_memory().total // 4) if limit is None else limit
-        )
+    def __init__(self) -> None:
+        self.limit = min(2_000_000_000, psutil.virtual_memory().total // 4)
         self._entries: dict[Hashable, object] = {}
         self._lock = threading.Lock()
 
@@ -52,7 +50,3 @@ class SeriesCache:
     @property
     def n_bytes(self) -> int:
         return sum(getattr(entry, "n_bytes", 0) for entry in self._entries.values())
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries.clear()

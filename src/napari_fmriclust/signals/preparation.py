@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from ..progress import Progress, silent
 from ..settings import Cleaning
 from .assembly import UNUSABLE, Assembly
 from .cache import SeriesCache
-from .features.connectivity import Surroundings
+from .features.connectivity import Surroundings, sum_products
 from .inputs import Inputs
 from .masks.masking import Mask, MaskChoice, automatic_mask, with_margin
 from .masks.tissue import has_no_air, shares_signal
@@ -59,43 +59,25 @@ def prepare(
     progress("Finding the mask", 0)
 
     def all_tissue(some: np.ndarray) -> bool:
-        probe = Assembly(plans[:1], Mask(some, ""), None, (), settings, progress)
-        return has_no_air(probe.run(), progress)
+        probe = Assembly(plans[:1], (), settings, progress).run(Mask(some, ""))
+        return has_no_air(probe, progress)
 
     choice = MaskChoice(inputs.runs, inputs.mask, found, settings.mask_threshold, all_tissue)
-    if inputs.target:
+    if inputs.target:  # the region is cleaned as a part of the brain
         region = choice.choose().items if items is None else items
+        choice = MaskChoice(inputs.runs, None, found, settings.mask_threshold, all_tissue)
+    runs = (_key(plan, progress) for plan in plans)
+    key = (Cleaning.taken_from(settings), choice.key(), *runs) if cache else None
+    source = _Source(Assembly(plans, recorded, settings, progress), cache or SeriesCache(), key)
+    if inputs.target:
         target = None if inputs.target == "brain" else inputs.target.frame() > 0
-        brain = MaskChoice(inputs.runs, None, found, settings.mask_threshold, all_tissue)
-        job = Assembly(plans, Mask(region, ""), None, recorded, settings, progress)
-        return _surroundings(job, brain, target, cache).series_of(region, progress)
-
-    def build() -> Series:
-        mask = choice.choose(fallback=items)
-        return Assembly(plans, mask, items, recorded, settings, progress).run()
-
-    if cache is None:
-        return build()
-    key = _cache_key(plans, choice, settings, progress)
+        return source.connected(region, target, choice)
     if items is None:
-        return build() if recorded else cache.get(key, build)
-    around = cache.find((key, Surroundings), Surroundings)
-    for whole in cache.find(key, Series), around and around.series:
-        if whole and _serves(whole, items, recorded):
-            return whole.restricted(whole.domain.gather(items))
-    key = key, tuple((run.fingerprint, tuple(run.censored)) for run in recorded)
-    held = cache.find(key, _Held)
-    if held is None or not held.read[items].all():
-        read = items.copy()
-        if held:  # a map is being painted on, and the next stroke may lie anywhere in the brain
-            read |= held.read | with_margin(automatic_mask(inputs.runs[0]), inputs.runs[0].geometry)
-        del held  # so that it is freed before the next is read
-        cache.discard(key)
-        job = Assembly(plans, choice.choose(fallback=items), read, recorded, settings, progress)
-        held = cache.get(key, lambda: _Held(job.run(), read))
-    if not (keep := held.series.domain.gather(items)).any():
+        return source.of_mask(choice.choose)
+    series = source.holding(items, lambda: choice.choose(fallback=items))
+    if not (keep := series.domain.gather(items)).any():
         raise InputError(UNUSABLE)
-    return held.series.restricted(keep)
+    return series.restricted(keep)
 
 
 def preprocessed(
@@ -118,44 +100,67 @@ class _Held(NamedTuple):
 
     series: Series
     read: np.ndarray
-
-    @property
-    def n_bytes(self) -> int:
-        return self.series.n_bytes
+    n_bytes: int
 
 
-def _surroundings(
-    job: Assembly, choice: MaskChoice, target: np.ndarray | None, cache: SeriesCache | None
-) -> Surroundings:
-    """Those of the job's mask, with the brain of `choice` as the target if there is no other."""
-    region, settings, progress = job.mask.items, job.settings, job.progress
+class _Source(NamedTuple):
+    """Reads the runs, unless the cache holds what is wanted."""
 
-    def build() -> Surroundings:
-        brain = choice.choose(fallback=None if target is None else target | region)
+    assembly: Assembly
+    cache: SeriesCache
+    key: Hashable  # of the runs, their mask and their cleaning; None if nothing will be kept
+
+    def of_mask(self, choose: Callable[[], Mask]) -> Series:
+        def read() -> _Held:
+            series = self.assembly.run(choose())
+            return _Held(series, series.domain.mask, series.n_bytes)
+
+        return self.cache.get(self.key, read).series
+
+    def holding(
+        self, items: np.ndarray, choose: Callable[[], Mask], *, widely: bool = False
+    ) -> Series:
+        """A series with all the usable `items`, and maybe more.
+
+        What is read `widely`, or a second time, takes in the whole brain, since the next region or
+        the next stroke of a brush may lie anywhere.
+        """
+        run, recorded = self.assembly.plans[0].run, _frames(self.assembly.recorded)
+        own = self.key, recorded
+        for key in self.key, (self.key, frozenset()), own:
+            held = self.cache.find(key, _Held)
+            if held and held.read[items].all() and recorded <= _frames(held.series.reports):
+                return held.series
+        read = items | held.read if held else items
+        if held or widely:
+            read = read | with_margin(automatic_mask(run), run.geometry)
+        del held  # so that it is freed before the next is read
+        self.cache.discard(own)
+        series = self.assembly.run(choose(), read)
+        # Only parts that are cut from it get working arrays.
+        return self.cache.get(own, lambda: _Held(series, read, series.values.nbytes)).series
+
+    def connected(
+        self, region: np.ndarray, target: np.ndarray | None, choice: MaskChoice
+    ) -> Series:
+        """A region's series with its targets, which are the brain of `choice` if none are given."""
+        settings, progress = self.assembly.settings, self.assembly.progress
+        key = self.key, "brain" if target is None else np.packbits(target).tobytes()
+        brain = self.cache.get(
+            key, lambda: choice.choose(fallback=None if target is None else target | region)
+        )
         wanted = brain.items if target is None else target
-        read = region | wanted
-        if cache is not None:  # for the next region, wherever that lies
-            read |= with_margin(brain.items, job.plans[0].run.geometry)
-        series = replace(job, mask=brain, items=read).run()
-        is_target = series.domain.gather(wanted)
-        if target is None and brain.automatic and settings.shared_signal_only:
-            is_target[is_target] = shares_signal(series.restricted(is_target), progress)
-        return Surroundings.of(series, read, target, is_target, progress)
+        series = self.holding(region | wanted, lambda: brain, widely=self.key is not None)
 
-    if cache is None:
-        return build()
-    key = _cache_key(job.plans, choice, settings, progress), Surroundings
-    kept = cache.find(key, Surroundings)
-    if kept and not (kept.holds(region, target) and _same_frames(kept.series, job.recorded)):
-        cache.discard(key)
-    del kept  # so that a stale one is freed before the next is read
-    return cache.get(key, build)
+        def surroundings() -> Surroundings:
+            is_target = series.domain.gather(wanted)
+            if target is None and brain.automatic and settings.shared_signal_only:
+                is_target[is_target] = shares_signal(series.restricted(is_target), progress)
+            products = sum_products(series.values, is_target, progress)
+            return Surroundings(series.domain.scatter(is_target), products)
 
-
-def _cache_key(
-    plans: Sequence[Plan], choice: MaskChoice, settings: Cleaning, progress: Progress
-) -> Hashable:
-    return Cleaning.taken_from(settings), choice.key(), *(_key(plan, progress) for plan in plans)
+        around = self.cache.get((key, _frames(series.reports)), surroundings)
+        return around.series_of(series, region, progress)
 
 
 def _key(plan: Plan, progress: Progress) -> Hashable:
@@ -168,11 +173,5 @@ def _key(plan: Plan, progress: Progress) -> Hashable:
     )
 
 
-def _serves(series: Series, items: np.ndarray, recorded: Sequence[RunReport]) -> bool:
-    """Whether the series has these items, and the frames of the record."""
-    return _same_frames(series, recorded) and bool(series.domain.mask[items].all())
-
-
-def _same_frames(series: Series, recorded: Sequence[RunReport]) -> bool:
-    known = {run.fingerprint: run.censored for run in series.reports}
-    return all(known.get(run.fingerprint) == run.censored for run in recorded)
+def _frames(reports: Sequence[RunReport]) -> frozenset[Hashable]:
+    return frozenset((run.fingerprint, tuple(run.censored)) for run in reports)

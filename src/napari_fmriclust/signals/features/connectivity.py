@@ -22,46 +22,30 @@ _FEWEST_TARGETS = 3
 
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """Cleaned series that hold the targets, and from which any region can be cut."""
+    """What any region needs of its targets."""
 
-    series: Series
-    read: np.ndarray  # a flat mask, which also has the items that proved unusable
-    target: np.ndarray | None  # a flat mask, or None for the brain
-    is_target: np.ndarray  # for each item of the series
-    products: np.ndarray  # frames x frames, summed over the targets
-
-    @classmethod
-    def of(
-        cls,
-        series: Series,
-        read: np.ndarray,
-        target: np.ndarray | None,
-        is_target: np.ndarray,
-        progress: Progress,
-    ) -> Surroundings:
-        return cls(series, read, target, is_target, _products(series.values, is_target, progress))
+    targets: np.ndarray  # a flat mask
+    products: np.ndarray  # see `sum_products`
 
     @property
     def n_bytes(self) -> int:
-        return self.series.values.nbytes + self.products.nbytes
+        return self.products.nbytes
 
-    def holds(self, region: np.ndarray, target: np.ndarray | None) -> bool:
-        same = np.array_equal(np.asarray(target), np.asarray(self.target))
-        return same and bool(self.read[region].all())
-
-    def series_of(self, region: np.ndarray, progress: Progress) -> Series:
-        """The series of a flat mask, with the targets that lie outside it."""
-        inside, noun = self.series.domain.gather(region), self.series.geometry.noun
+    def series_of(self, series: Series, region: np.ndarray, progress: Progress) -> Series:
+        """The part of a series in a flat mask, with the targets that lie outside that."""
+        inside, noun = series.domain.gather(region), series.geometry.noun
         if not inside.any():
             raise InputError(f"All the {noun} of the region are constant, NaN or infinite.")
-        count = np.count_nonzero(self.is_target & ~inside)
+        count = np.count_nonzero(self.targets & ~region)
         if count < _FEWEST_TARGETS:
             raise InputError(
                 f"The target has {count} {noun} with a signal outside the region, too few for a "
                 "profile of connectivity. Choose a smaller region or another target."
             )
-        own = self.series.restricted(inside)
-        products = self.products - _products(own.values, self.is_target[inside], progress)
+        own = series.restricted(inside)
+        products = self.products - sum_products(
+            own.values, own.domain.gather(self.targets), progress
+        )
         total = products[-1, :-1]
         return replace(
             own,
@@ -72,7 +56,7 @@ class Surroundings:
         )
 
 
-def _products(values: np.ndarray, chosen: np.ndarray, progress: Progress) -> np.ndarray:
+def sum_products(values: np.ndarray, chosen: np.ndarray, progress: Progress) -> np.ndarray:
     """XX' of the chosen columns with a row of ones below, so that its last row holds their sum."""
     blocks = list(voxel_blocks(*values.shape))
 
