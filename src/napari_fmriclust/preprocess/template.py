@@ -37,7 +37,7 @@ class NoFit(Exception):
 
 @cache
 def template(kind: str = "t1") -> Picture:
-    """The template, or its "gm" or "wm", from 0 to 1."""
+    """The template, or its "gm", from 0 to 1."""
     path = mni_template_path()
     image = open_volume(path.with_name(path.name.replace("_t1_", f"_{kind}_")))
     values = image.frame_array()

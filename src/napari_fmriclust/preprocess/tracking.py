@@ -50,7 +50,6 @@ class MotionTracker:
         self._cell = np.minimum(wanted, shape // 8).clip(1)
         self._shape = tuple(shape // self._cell)
         self._thumbnails = np.empty((n_frames, np.prod(self._shape)), np.float32)
-        self._latest: tuple[bytes, Poses | None] | None = None
         self._count, self._stride = 0, max(4, n_frames // _MEAN_FRAMES)
 
     def add(self, stored: np.ndarray) -> None:
@@ -60,28 +59,19 @@ class MotionTracker:
             self._thumbnails[self._count] = self._sum_cells(frame)
             if self._count == 0:
                 self._first = frame.copy(order="K")
-                self._total = np.zeros_like(frame, np.float32)
+                #: The mean image in RAS order, of any scale.
+                self.mean_image = np.zeros_like(frame, np.float32)
                 self._varies = np.zeros_like(frame, bool)
             if self._count % self._stride == 0 and np.isfinite(self._thumbnails[self._count]).any():
-                self._total += frame
+                self.mean_image += frame
                 self._varies |= frame != self._first
         self._count += 1
 
-    @property
-    def mean_image(self) -> np.ndarray:
-        """In RAS order, and of any scale."""
-        return self._total
-
     def poses(self, frames: np.ndarray) -> Poses | None:
         """Those of the frames with these indices, or None if the run shows no anatomy to track."""
-        if self._latest is None or self._latest[0] != frames.tobytes():
-            self._latest = frames.tobytes(), self._estimate(frames)
-        return self._latest[1]
-
-    def _estimate(self, frames: np.ndarray) -> Poses | None:
         with np.errstate(invalid="ignore", over="ignore"):
             # The edge of a mask stands still while the head moves. NaN keeps it out of the fit.
-            image = np.where(self._varies, self._total, np.nan)
+            image = np.where(self._varies, self.mean_image, np.nan)
             level = self._sum_cells(image)
             slopes = np.column_stack([self._sum_cells(each) for each in self._gradients(image)])
             chosen = np.isin(np.arange(len(self._thumbnails)), frames)[:, None]

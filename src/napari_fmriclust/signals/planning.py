@@ -15,7 +15,7 @@ from ..preprocess.realignment import is_realigned
 from ..settings import Cleaning
 from .frames.censoring import Censoring
 from .frames.streaming import Survey
-from .regression.cleaning import MIN_DEGREES_OF_FREEDOM, degrees_of_freedom, require_frames
+from .regression.cleaning import MIN_DEGREES_OF_FREEDOM, degrees_of_freedom
 from .regression.components import main_courses
 from .regression.confounds import Confounds, choose_confounds
 from .regression.drift import find_drift
@@ -94,7 +94,6 @@ def design_run(
         if confounds.head_motion:
             survey = replace(survey, tracker=None)
     frames = Censoring(run, plan.kept & ~confounds.censored)
-    require_frames(run.name, frames.kept)
     frames.search(survey, settings, by_table=confounds.censors)
     if recorded and not np.array_equal(recorded.kept, np.flatnonzero(frames.kept)):
         frames = frames.as_recorded(plan.kept & ~survey.blank, recorded, survey)
@@ -111,11 +110,14 @@ def design_run(
     if removed:
         regressors = np.column_stack([regressors, drift.cosines])
     motion = np.empty((len(regressors), 0)) if confounds.motion is None else confounds.motion[kept]
-    size = confounds.head_motion
+    moved, size = motion, confounds.head_motion
     known = np.column_stack([confounds.regressors[kept], drift.cosines])
     if poses:
-        values = poses.values[kept[poses.frames]]
-        motion = values if is_realigned(run) else motion_regressors(poses, kept, known)
+        rows = kept[poses.frames]
+        moved = poses.values[rows]
+        motion = (
+            moved if is_realigned(run) else motion_regressors(moved, poses.errors[:, rows], known)
+        )
     # Each source is given the regressors so far, and offers its courses, the strongest first.
     sources: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
     steps: list[int] = []
@@ -127,7 +129,7 @@ def design_run(
     if poses and settings.estimate_motion:
         size = HeadMotion.of(poses.values, estimated=True)
         spacing = np.inf if is_realigned(run) else run.geometry.spacing
-        sources[MOTION] = partial(with_products, motion, poses, kept, spacing=spacing)
+        sources[MOTION] = partial(with_products, motion, moved / spacing)
     for region, series in survey.regions.items():
         sources[region.name] = partial(main_courses, series[kept], count=region.components)
     if settings.remove_pulsation:
@@ -152,13 +154,9 @@ def design_run(
         steps=sorted(steps[: regressed.get(STEPS, 0)]),
         realigned=is_realigned(run),
         regressed=regressed,
-        zeroed=frames.zeroed,
-        repeated=frames.repeated,
-        spikes=frames.spikes,
-        moving=frames.moving,
-        restless=frames.restless,
-        overruled=frames.overruled,
+        **frames.counts,
     )
-    moved = poses.values[kept[poses.frames]] if poses and motion.size else motion
     nuisance = np.column_stack([motion, drift.cosines])
-    return Design(kept, regressors, nuisance, moved, report, confounds.notes)
+    return Design(
+        kept, regressors, nuisance, moved if motion.size else motion, report, confounds.notes
+    )

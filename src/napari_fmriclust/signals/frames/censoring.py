@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,42 +23,30 @@ from .streaming import Survey
 # Unless a limit is set, estimated displacement takes at most this share of the frames, and leaves
 # at least so many. Regression mends the lesser steps, and needs the frames to do so.
 _MOST_CENSORED, _FEWEST_LEFT = 0.25, 60
+_COUNTS = "zeroed", "repeated", "spikes", "moving", "restless"
 
 
 @dataclass(eq=False)
 class Censoring:
-    """The counts are those of a `RunReport`."""
+    """Narrows the frames that are `kept`, and counts them by cause as a `RunReport` does."""
 
     run: BrainImage
     kept: np.ndarray
     poses: Poses | None = None
-    zeroed: int = 0
-    repeated: int = 0
-    spikes: int = 0
-    moving: int = 0
-    restless: int = 0
-    overruled: int = 0
+    counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_COUNTS, 0))
 
     def as_recorded(self, allowed: np.ndarray, report: RunReport, survey: Survey) -> Censoring:
         kept = allowed & np.isin(np.arange(self.run.n_frames), report.kept)
-        return Censoring(
-            self.run,
-            kept,
-            survey.poses(kept),
-            zeroed=report.zeroed,
-            repeated=report.repeated,
-            spikes=report.spikes,
-            moving=report.moving,
-            restless=report.restless,
-            overruled=int((kept != self.kept).sum()),
-        )
+        counts = {cause: getattr(report, cause) for cause in _COUNTS}
+        counts["overruled"] = int((kept != self.kept).sum())
+        return Censoring(self.run, kept, survey.poses(kept), counts)
 
     def search(self, survey: Survey, settings: Cleaning, *, by_table: bool) -> None:
         """`by_table` says that a table has censored by displacement already."""
-        self.zeroed = self._censor(survey.blank[self.kept])
-        self.repeated = self._censor(repeated_frames(survey.sample[self.kept]))
+        self._censor("zeroed", survey.blank[self.kept])
+        self._censor("repeated", repeated_frames(survey.sample[self.kept]))
         if settings.censor_spikes:
-            self.spikes = self._censor(outlier_frames(survey.sample[self.kept]))
+            self._censor("spikes", outlier_frames(survey.sample[self.kept]))
         self.poses = survey.poses(self.kept)
         if self.poses and settings.estimate_motion:
             flags = np.zeros(len(self.poses.frames), bool)
@@ -66,7 +54,7 @@ class Censoring:
                 flags = distant_frames(self.run.name, self.poses, self.run.geometry)
             if not by_table:
                 flags |= self._jerks(self.poses, settings)
-            self.moving = self._censor(flags)
+            self._censor("moving", flags)
         elif settings.fd_threshold and not by_table:
             raise InputError(
                 f"The motion of {self.run.name} is not estimated, so censoring by displacement "
@@ -83,12 +71,12 @@ class Censoring:
             min(_MOST_CENSORED * len(steps), max(len(steps) - _FEWEST_LEFT, len(steps) / 20))
         )
         spared = np.argsort(-steps)[most:]
-        self.restless = int(jerks[spared].sum())
+        self.counts["restless"] = int(jerks[spared].sum())
         jerks[spared] = False
         return jerks
 
-    def _censor(self, flags: np.ndarray) -> int:
+    def _censor(self, cause: str, flags: np.ndarray) -> None:
         """`flags` are those of the frames that are still kept."""
         self.kept[self.kept] = ~flags
         require_frames(self.run.name, self.kept)
-        return int(flags.sum())
+        self.counts[cause] = int(flags.sum())

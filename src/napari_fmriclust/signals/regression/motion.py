@@ -57,34 +57,27 @@ def sure_displacement(poses: Poses) -> np.ndarray:
     return framewise_displacement(poses.values) - np.linalg.norm(errors, axis=0).sum(axis=1)
 
 
-def motion_regressors(poses: Poses, kept: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The courses of motion in the kept frames, if any stands above the estimate's own error.
+def motion_regressors(poses: np.ndarray, errors: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The courses of motion in some rows of `Poses`, if any stands above the estimate's own error.
 
     In a still run the estimate is made of brain signal, which must not be regressed. What the
     `known` regressors explain is no evidence. The clearest course comes first.
     """
-    rows, explained = kept[poses.frames], nuisance_basis(known, detrend=True)
-    values = poses.values[rows] - explained @ (explained.T @ poses.values[rows])
-    scatter = np.zeros((values.shape[1],) * 2)
-    for patch in poses.errors:
-        errors = patch[rows] - explained @ (explained.T @ patch[rows])
-        scatter += errors.T @ errors
-    sizes, axes = np.linalg.eigh(scatter)
+    explained = nuisance_basis(known, detrend=True)
+    values, errors = (each - explained @ (explained.T @ each) for each in (poses, errors))
+    sizes, axes = np.linalg.eigh(sum(patch.T @ patch for patch in errors))
     # A single slice says nothing of three directions.
     seen = sizes > 1e-8 * sizes.max()
     whitening = axes[:, seen] / np.sqrt(sizes[seen])
     _, ratios, directions = np.linalg.svd(values @ whitening, full_matrices=False)
-    courses = poses.values[rows] @ whitening @ directions.T
+    courses = poses @ whitening @ directions.T
     return courses if (ratios**2 > MOVED).any() else courses[:, :0]
 
 
-def with_products(
-    courses: np.ndarray, poses: Poses, kept: np.ndarray, known: np.ndarray, *, spacing: float
-) -> np.ndarray:
-    """The courses and, where motion is too large to act linearly, the poses' main products."""
+def with_products(courses: np.ndarray, shifts: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The courses and, if `shifts` in voxels are too large to act linearly, their main products."""
     if not courses.size:
         return courses
-    shifts = poses.values[kept[poses.frames]] / spacing
     products = np.einsum("fa,fb->fab", shifts, shifts).reshape(len(shifts), -1)
     explained = nuisance_basis(np.column_stack([known, courses]), detrend=True)
     products -= explained @ (explained.T @ products)
