@@ -19,6 +19,8 @@ from .edits import edits_sentence
 from .labelmap import LabelMap
 from .record import Record
 
+# How two sentences of the paragraph begin. A study merges everyone's, so each suits many people too.
+CLEANED_BY, FRAMES_KEPT = "Each run was cleaned by ", "Of the person's data, "
 _SOURCES = {
     MOTION: "head motion, estimated from the frames by least squares",
     PULSATION: "the spatial patterns that stand out above 0.1 Hz, as pulsation",
@@ -80,7 +82,7 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
     record = parcellation.record
     if not record.description:
         return f"The map, {parcellation.title}, was made elsewhere or by hand.", []
-    sentences = [f"The map was made with napari-fmriclust {record.version}."]
+    sentences = [f"All steps were carried out with napari-fmriclust {record.version}."]
     if record.runs:
         sentences += [
             registration_sentence(parcellation),
@@ -106,13 +108,14 @@ def methods_paragraph(parcellation: LabelMap) -> tuple[str, list[str]]:
 def _meshes_sentence(parcellation: LabelMap) -> str:
     meshes = parcellation.record.meshes or known_meshes(parcellation.geometry).values()
     names = list(dict.fromkeys(mesh.name for mesh in meshes))
-    return f"{'Meshes' if names[1:] else 'Mesh'}: {'; '.join(names)}." if names else ""
+    subject = "The cortical meshes were" if names[1:] else "The cortical mesh was"
+    return f"{subject} {' and '.join(names)}." if names else ""
 
 
 def _left_out_sentence(parcellation: LabelMap) -> str:
     counts = [f"{count:,} {why}" for why, count in parcellation.record.left_out.items() if count]
     noun = parcellation.geometry.noun.capitalize()
-    return f"{noun} left out: {', '.join(counts)}." if counts else ""
+    return f"{noun} were left out as follows: {', '.join(counts)}." if counts else ""
 
 
 def _features_sentences(record: Record) -> str:
@@ -160,17 +163,13 @@ def cleaning_sentences(settings: Cleaning, runs: Sequence[RunReport]) -> str:
             f"and backwards{gaps}"
         )
     steps += _regressions(settings, runs)
-    what = (
-        f"The series of {len(runs)} runs were joined after each was"
-        if runs[1:]
-        else "The series were"
-    )
     times = dict.fromkeys(f"{run.t_r:.4g} s" if run.t_r else "unknown" for run in runs)
     sentences = (
         f"The TR was {' or '.join(times)}.",
-        f"{what} cleaned by {'; '.join(steps)}.",
+        f"{CLEANED_BY}{'; '.join(steps)}.",
+        f"The person's {len(runs)} runs were then joined." if runs[1:] else "",
         motion_sentence(runs),
-        frames_sentence(runs),
+        f"{FRAMES_KEPT}{frames_sentence(runs)}",
     )
     return " ".join(filter(None, sentences))
 

@@ -9,23 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..results.prose import methods_paragraph
+from ..results.prose import CLEANED_BY, FRAMES_KEPT, methods_paragraph
 from .gathering import Analysis
 
 _NUMBER = re.compile(r"(?<![\w.+-])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\w|[.,]\d)")
 _ONE = r"\b(1 (?:(?:[a-z-]+ ){0,3}frame|run))"  # whose plural is the same phrase
-_STEPS = " cleaned by "
-_PREPARING = re.compile("frames were kept|was weighted|each scaled")  # the last such sentence
-# From one map's paragraph to a study's.
-_REWORDED = {
-    r"sub-\S*_([^\W_]+\.\w)": r"each person's \1",
-    r" \(in \d+ of the \d+ runs\)": "",
-    "The map was made with": "All steps were carried out with",
-    r"Meshes: (\S+); ": r"The cortical meshes were \1 and ",
-    r"(\d+ of \d+ frames were kept)": r"Per person, \1",
-    r"were joined after each was( cleaned by .*?\.) ": r"\1 A person's runs were then joined. ",
-    " left out:": " were left out as follows:",
-}
 _AMOUNTS = {
     "runs": "{} runs",
     "minutes_kept": "{} minutes of usable data",
@@ -61,12 +49,11 @@ def methods_of(analysis: Analysis) -> tuple[dict[str, str], list[str]]:
     people = [person.methods for person in analysis.described]
     group = [methods_paragraph(analysis.group)] if analysis.group else []
     said = _sentences([text for text, _ in people])
-    prepared = max((at for at, text in enumerate(said, 1) if _PREPARING.search(text)), default=0)
+    prepared = max((at for at, text in enumerate(said, 1) if FRAMES_KEPT in text), default=0)
     own = [re.sub("^The map", "Each map", text) for text in said[prepared:]]
     grouping = _sentences([text for text, _ in group])
     if analysis.individual and group:  # which says itself where it came from
         own = [text for text in own if not text.startswith("The atlas was")]
-        own = [re.sub(r"An atlas of \S+ clusters", "The group's map", text) for text in own]
     parts = [("Individual maps" if analysis.individual else "Each person's map", own)]
     grouped = "The group's map", [text for text in grouping if text not in said]
     parts.insert(0 if analysis.individual else 1, grouped)
@@ -84,13 +71,14 @@ def _sentences(paragraphs: Sequence[str]) -> list[str]:
     """The steps of the cleaning are merged one by one, as people may differ in any."""
     people, steps = [], []
     for text in paragraphs:
-        for pattern, words in _REWORDED.items():
-            text = re.sub(pattern, words, text)
+        # Neither the name of a person's file nor which of their runs had a step sets them apart.
+        text = re.sub(r"sub-\S*_([^\W_]+\.\w)", r"each person's \1", text)
+        text = re.sub(r" \(in \d+ of the \d+ runs\)", "", text)
         sentences = re.split(r"\. (?=[A-Z\d])", text.removesuffix("."))
-        people.append([_STEPS if _STEPS in each else each for each in sentences])
-        steps.append("".join(each.partition(_STEPS)[2] for each in sentences).split("; "))
-    cleaning = f"Each run was cleaned {_listed([f'by {at}' for at in _merged(steps)])}"
-    return [f"{cleaning if text == _STEPS else text}." for text in _merged(people)]
+        people.append([CLEANED_BY if CLEANED_BY in each else each for each in sentences])
+        steps.append("".join(each.partition(CLEANED_BY)[2] for each in sentences).split("; "))
+    cleaning = CLEANED_BY + "; ".join(_merged(steps))
+    return [f"{cleaning if text == CLEANED_BY else text}." for text in _merged(people)]
 
 
 def _merged(people: Sequence[Sequence[str]]) -> list[str]:
@@ -123,11 +111,6 @@ def _singular(text: str) -> str:
     return re.sub(rf"(?<!\u2013){_ONE}s\b", r"\1", text)
 
 
-def _listed(phrases: Sequence[str]) -> str:
-    comma, last = ("; ", "; and ") if "," in "".join(phrases) else (", ", " and ")
-    return last.join(filter(None, [comma.join(phrases[:-1]), *phrases[-1:]]))
-
-
 def _people(analysis: Analysis) -> str:
     people, everyone, amounts = analysis.described, len(analysis.people), []
     count = f"{len(people)} of {everyone}" if len(people) < everyone else str(everyone)
@@ -137,7 +120,8 @@ def _people(analysis: Analysis) -> str:
             low, median, high = (f"{at:.3g}" for at in np.percentile(values, [0, 50, 100]))
             spread = f" (median {median})" if low != high else ""
             amounts.append(_singular(words.format(_range([low, high]))) + spread)
-    each = f" Each had {_listed(amounts)}." if amounts else ""
+    listed = " and ".join(filter(None, [", ".join(amounts[:-1]), *amounts[-1:]]))
+    each = f" Each had {listed}." if amounts else ""
     return f"The fMRI data of {count} {'people' if everyone > 1 else 'person'} were analysed.{each}"
 
 
