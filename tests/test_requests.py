@@ -98,7 +98,8 @@ def test_native_mask_of_open_settings_serves_no_other_person(tmp_path):
     assert Request(bold=mine, settings=stored).clustering().inputs.mask
     with pytest.raises(InputError, match="may not fit"):
         Request(bold=theirs, settings=stored).clustering()
-    assert not Request(bold=theirs, settings=stored.without_mask()).clustering().inputs.mask
+    unmasked = stored.amended(mask_file=None)
+    assert not Request(bold=theirs, settings=unmasked).clustering().inputs.mask
 
 
 def blank_start(seed):

@@ -23,7 +23,7 @@ from napari_fmriclust.study.common import Tally
 from napari_fmriclust.study.methods import bibtex
 from napari_fmriclust.study.participants import read_participants
 from napari_fmriclust.study.person import Person
-from napari_fmriclust.study.source import note_source, sources_of
+from napari_fmriclust.study.source import note_sources, sources_of
 
 MNI = "space-MNI152NLin2009cAsym"
 AS_YEO = "space-MNI152NLin6Asym"  # as the stand-in for that atlas has the runs' very voxels
@@ -308,7 +308,7 @@ def test_participants_as_a_spreadsheet_saves_them(tmp_path):
 def test_a_link_through_the_root_stays_out_of_the_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     (folder := tmp_path / "out").mkdir()
-    note_source(folder, root := Path(tmp_path.anchor))
+    note_sources(folder, [root := Path(tmp_path.anchor)])
     assert sources_of(folder) == [root] and not any(folder.iterdir())
 
 

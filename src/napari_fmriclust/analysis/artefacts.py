@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..parallel import one_blas_thread
-from ..progress import Progress, silent
 from ..signals.nuisance import edge_items, nuisance_shares
 from ..signals.regression.pulsation import first_fast_cosine
 from ..signals.series import Nuisance, Series
@@ -72,8 +71,7 @@ def _listed(numbers: np.ndarray) -> str:
 
 
 @one_blas_thread()
-def find_artefacts(measured: MeasuredMap, progress: Progress = silent) -> Artefacts:
-    progress("Looking for artefacts", 0)
+def find_artefacts(measured: MeasuredMap) -> Artefacts:
     series, labels, count = measured.series, measured.scores.labels, len(measured.numbers)
     motion = nuisance_shares(series, labels, count)
     flags = edge_items(measured.inputs.runs[0], series.domain)

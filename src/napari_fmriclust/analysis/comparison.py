@@ -12,8 +12,7 @@ import numpy as np
 from ..errors import InputError, warn_of
 from ..geometry.matching import Placed, confirmed, require_match, sampling_notes
 from ..io.label_tables import with_distinct_names
-from ..results.colors import default_color
-from ..results.labelmap import default_name, unused_labels
+from ..results.labelmap import default_color, default_name, unused_labels
 from ..results.parcellation import Parcellation
 from ..results.storage import MapLike, load
 from .naming import Naming, atlas_name, borrowed, naming, network_of

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ..io.label_tables import with_distinct_names
 from ..methods import METHODS
 from ..results.labelmap import Cluster
 from ..results.parcellation import Parcellation
@@ -49,11 +48,6 @@ class MeasuredMap:
     @cached_property
     def numbers(self) -> np.ndarray:
         return np.array([cluster.label for cluster in self.clusters])
-
-    @cached_property
-    def distinct_names(self) -> list[str]:
-        table = {each.label: (each.name, each.color) for each in self.clusters}
-        return [name for name, _ in with_distinct_names(table).values()]
 
     @cached_property
     def homogeneity(self) -> np.ndarray:
@@ -123,12 +117,9 @@ class MeasuredMap:
         record = self.parcellation.record
         if record.splits:
             return self.parcellation
-        return replace(self.parcellation, record=record.model_copy(update={"splits": self._splits}))
-
-    @cached_property
-    def _splits(self) -> list[tuple[int, int]]:
         tree = self.scores.tree(self.settings.contiguous)
-        return [(int(self.numbers[parent]), int(self.numbers[child])) for parent, child in tree]
+        splits = [(int(self.numbers[parent]), int(self.numbers[child])) for parent, child in tree]
+        return replace(self.parcellation, record=record.model_copy(update={"splits": splits}))
 
     def require_two_clusters(self) -> None:
         if self.settings.n_clusters < 2:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
 from ..io.text import read_json, read_text, write_json
-from ..io.writing import check_targets, locked, remove_abandoned, write_together
+from ..io.writing import check_targets, remove_abandoned, write_together
 from ..study.roster import SUMMARY
-from ..study.source import DESCRIPTION, note_source
+from ..study.source import DESCRIPTION
 from .summary import read_summary
 
 _GENERATOR = {"Name": "napari-fmriclust", "Version": __version__}
@@ -22,12 +23,12 @@ _NOT_BIDS = (
 )
 
 
-def check_folder(folder: Path, derivatives: Path) -> None:
+def check_folder(folder: Path, sources: Iterable[Path]) -> None:
     """Refuse a folder that holds something else."""
     # The description is written first, so it is looked for last.
     has_summary, description = (folder / SUMMARY).exists(), folder / DESCRIPTION
     theirs = description.exists() and not _is_ours(read_json(description).get("GeneratedBy"))
-    if theirs or folder.resolve() == derivatives.resolve():
+    if theirs or folder.resolve() in map(Path.resolve, sources):
         raise InputError(f"{folder} holds another data set; choose a folder for the maps alone.")
     if has_summary and not description.exists():
         raise InputError(f"{folder} holds another {SUMMARY}; choose a folder for the maps alone.")
@@ -51,12 +52,6 @@ def describe_folder(folder: Path) -> None:
     if missing := [pattern for pattern in _NOT_BIDS if pattern not in lines]:
         text = "\n".join([*lines, *missing, ""])
         write_together({ignored: lambda path: path.write_text(text, encoding="utf-8")})
-
-
-def link_runs(folder: Path, derivatives: Path) -> None:
-    """Note where the runs are, for the study's table of people and for napari."""
-    with locked(folder, "description"):
-        note_source(folder, derivatives)
 
 
 def _is_ours(generators: object) -> bool:

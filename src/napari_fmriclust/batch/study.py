@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,8 @@ from ..io.writing import remove_abandoned
 from ..pipeline.discovery import Subject
 from ..results.probability_atlas import load_atlas
 from ..study.roster import INDIVIDUAL, LEARNED, SUMMARY
-from .dataset import describe_folder
+from ..study.source import note_sources
+from .dataset import check_folder, describe_folder
 from .outcome import Outcome
 from .summary import write_summary
 from .tasks import UNREAD, Recipe
@@ -25,15 +26,17 @@ Crew = Workers | InTurn
 _NATIVE = "Maps in native space cannot be combined; choose a template with --space."
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Study:
     subjects: list[Subject]
+    sources: Sequence[Path]  # the folders that hold their runs
     folder: Path
     recipe: Recipe
     group: bool = False
     individual: bool = False
     atlas: Path | None = None  # to fit, in place of the group's
     only: Collection[str] = ()  # the participants that were asked for, if not all
+    announce: Callable[[Outcome], None] = lambda _: None
     outcomes: dict[Path, Outcome] = field(default_factory=dict, init=False)
 
     @property
@@ -48,8 +51,9 @@ class Study:
         atlas = self.atlas and load_atlas(file_or_fetched(self.atlas))
         is_plain = atlas and not (atlas.probability_maps or atlas.record.target)
         self._learns_from_atlas = is_plain and (self.individual or not self.only)
+        check_folder(self.folder, self.sources)
 
-    def run(self, workers: Crew, announce: Callable[[Outcome], None]) -> list[Outcome]:
+    def run(self, workers: Crew) -> list[Outcome]:
         describe_folder(self.folder)
         fits_group_map = self.individual and not self.atlas
         clustered = self._groups("") if self.group or fits_group_map else {}
@@ -58,16 +62,17 @@ class Study:
         later = learned or (clustered if fits_group_map else {})
         with temporary_store(self.folder, len(self.subjects) if later else 0) as store:
             errands = [self._first_errand(at, store, clustered, learned) for at in self.subjects]
-            self._note(workers.attempt(errands), announce)
-            self._note(self._group_maps(workers, store, clustered, None), announce)
-            self._note(self._group_maps(workers, store, learned, self.atlas), announce)
+            self._note(workers.attempt(errands))
+            self._note(self._group_maps(workers, store, clustered, None))
+            self._note(self._group_maps(workers, store, learned, self.atlas))
             errands = [
                 self._fitting(each, atlas, store)
                 for atlas, members in later.items()
                 for each in self._done(members)
                 if not self.outcomes[atlas].failed
             ]
-            self._note(workers.attempt(errands), announce)
+            self._note(workers.attempt(errands))
+        note_sources(self.folder, self.sources)
         return list(self.outcomes.values())
 
     def _first_errand(
@@ -108,12 +113,12 @@ class Study:
             else:
                 yield from workers.attempt([errands[outcome.output]])
 
-    def _note(self, outcomes: Iterable[Outcome], announce: Callable[[Outcome], None]) -> None:
+    def _note(self, outcomes: Iterable[Outcome]) -> None:
         try:
             for outcome in outcomes:
                 self.outcomes[outcome.output] = outcome
                 remove_abandoned(outcome.output.parent)
-                announce(outcome)
+                self.announce(outcome)
         finally:
             write_summary(self.folder / SUMMARY, self.outcomes.values(), self.only)
 

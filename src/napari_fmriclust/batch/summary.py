@@ -11,6 +11,7 @@ from ..io.bids import entities
 from ..io.hemispheres import hemisphere_path, pair_path, side_of
 from ..io.tsv import Row, read_tsv, write_tsv
 from ..io.writing import locked, write_together
+from ..pipeline.discovery import person_of
 from ..results.side_files import beside
 from ..study.source import without_folders
 from .outcome import COLUMNS, Outcome
@@ -102,10 +103,9 @@ def _insert(row: Row, lines: list[Line]) -> None:
 
 
 def _cells(outcome: Outcome, earlier: Row) -> Row:
-    subject = entities(outcome.output.name).get("sub")
     return {
         **dict.fromkeys(COLUMNS),
-        "participant_id": f"sub-{subject}" if subject else "group",
+        "participant_id": person_of(outcome.output) or "group",
         "status": "failed" if outcome.failed else "done",
         "message": without_folders(outcome.message) or None,
         "atlas": earlier.get("atlas"),  # after a failure, the earlier map is still there

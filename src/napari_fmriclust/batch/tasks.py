@@ -22,7 +22,7 @@ from ..pipeline.discovery import Subject, anatomy_for, have_confounds
 from ..pipeline.request import Request
 from ..results.parcellation import Parcellation
 from ..results.probability_atlas import load_atlas
-from ..results.record import read_record
+from ..results.record import record_if_sound
 from ..results.side_files import beside
 from ..results.storage import load
 from ..signals.cache import SeriesCache
@@ -101,7 +101,8 @@ class Recipe:
         _: SeriesCache,
     ) -> Outcome:
         """From the `people`'s own maps. `chosen` names all that were asked for, failed ones too."""
-        members = _members(output)
+        earlier = record_if_sound(beside(output, ".json"))
+        members = earlier.provenance.maps if earlier else []
         if not self.overwrite and (absent := [name for name in members if name not in chosen]):
             raise InputError(
                 f"The earlier atlas holds {len(members)} maps, and this batch leaves out "
@@ -198,10 +199,3 @@ def _atlas_facts(atlas: Parcellation) -> list[object]:
     maps = atlas.probability_maps
     chances = maps and zlib.crc32(maps.of_own(atlas.values).tobytes())
     return [atlas.checksum, chances, atlas.names, atlas.colors, atlas.columns]
-
-
-def _members(group_map: Path) -> list[str]:
-    with suppress(InputError):  # a damaged record is reported when the map is to be replaced
-        record = read_record(beside(group_map, ".json"))
-        return record.provenance.maps if record else []
-    return []

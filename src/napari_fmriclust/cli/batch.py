@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.atlases import is_atlas_name
-from ..batch.dataset import check_folder, link_runs
 from ..batch.outcome import Outcome
 from ..batch.study import Study
 from ..batch.tasks import Recipe
@@ -37,19 +36,19 @@ def batch(arguments: Namespace) -> int:
     recipe = Recipe.of(request_of(arguments), arguments.method, subjects, atlas)
     study = Study(
         subjects=subjects,
+        sources=[arguments.derivatives],
         folder=folder,
         recipe=replace(recipe, reliability=arguments.reliability, overwrite=arguments.overwrite),
         group=arguments.group,
         individual=arguments.individual,
         atlas=atlas.absolute() if atlas and not is_atlas_name(atlas) else atlas,
         only={each.entities["sub"] for each in subjects} if arguments.participant else (),
+        announce=_announce,
     )
-    check_folder(folder, arguments.derivatives)
     with _cluster(arguments, study) as client:
-        outcomes = study.run(Workers(client, _say), _announce)
+        outcomes = study.run(Workers(client, _say))
     done = sum(not outcome.failed for outcome in outcomes)
     print(f"{done} of {len(outcomes)} maps are done; see {folder / SUMMARY}")
-    link_runs(folder, arguments.derivatives)
     # Each job of an array would otherwise collect everyone.
     if study.only and people_in(folder) - {f"sub-{label}" for label in study.only}:
         print(f"To collect everyone's results, run: fmriclust study {arguments.output}")

@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..geometry.base import Geometry
 from ..io.outputs import output_paths
 from ..io.tsv import write_tsv
-from ..io.writing import Writer, check_targets, write_together
+from ..io.writing import check_targets, write_together
 from ..pipeline.request import Request
 from ..progress import Progress, reporting
 from ..results.parcellation import Parcellation
@@ -95,7 +95,9 @@ def inspect(arguments: Namespace) -> None:
         with suppress(NoOverlap):  # a nucleus still has fingerprints over the cortex
             parcellation = _compared(arguments, parcellation, atlas).named()
     with reporting(True) as progress:
-        inspection = _inspected(arguments, parcellation, progress)
+        # The report's background is registered only when it is drawn.
+        request = replace(request_of(arguments), anatomy=None, progress=progress)
+        inspection = library.Inspection(parcellation, request)
         if arguments.sweep or arguments.counts is not None:
             inspection.sweep(arguments.counts, progress)
         written = inspection.export(
@@ -160,7 +162,9 @@ def edit(arguments: Namespace) -> None:
             return library.merge(parcellation, arguments.merge)
         if arguments.discard:
             return library.discard(parcellation, arguments.discard)
-        inspection = _inspected(arguments, parcellation, progress)
+        inspection = library.Inspection(
+            parcellation, replace(request_of(arguments), progress=progress)
+        )
         if arguments.reassign:
             return inspection.reassign(arguments.reassign, progress=progress)
         label, count = arguments.split
@@ -168,21 +172,6 @@ def edit(arguments: Namespace) -> None:
 
     inputs = [*parcellation.as_input, *arguments.bold, *(arguments.confounds or [])]
     _produce(arguments, parcellation.geometry, inputs, make)
-
-
-def _inspected(
-    arguments: Namespace, parcellation: Parcellation, progress: Progress
-) -> library.Inspection:
-    return library.inspect(
-        parcellation,
-        arguments.bold,
-        confounds=arguments.confounds,
-        target=arguments.target,
-        surface=arguments.surface,
-        same_space=arguments.same_space,
-        progress=progress,
-        **given_settings(arguments),
-    )
 
 
 def _compared(arguments: Namespace, parcellation: Parcellation, atlas: Parcellation) -> Comparison:
@@ -216,8 +205,6 @@ def demo(arguments: Namespace) -> None:
         from ..viewer.widgets.sample import show_demo
 
         return show_demo()
-    from ..figures.layouts import draw_map
-
     folder = arguments.output or Path("fmriclust-demo")
     output = folder / "simulated_dseg.nii.gz"
     if output.exists() and _is_edited(load(output)):
@@ -225,15 +212,11 @@ def demo(arguments: Namespace) -> None:
     sample = library.simulate()
     result = library.cluster(sample.bold, mask=sample.mask)
     written = result.save(output, overwrite=True)
-    picture = draw_map(result)
     run = folder / "simulated_bold.nii.gz"
-    files: dict[Path, Writer] = {
-        run: sample.bold.to_filename,
-        folder / "simulated_dseg.png": lambda at: at.write_bytes(picture),
-    }
-    write_together(files)
+    write_together({run: sample.bold.to_filename})
+    picture = library.figure(result, folder / "simulated_dseg.png", overwrite=True)
     print(result.summary())
-    announce([*written, *files])
+    announce([*written, run, picture])
 
 
 def _is_edited(saved: Parcellation) -> bool:

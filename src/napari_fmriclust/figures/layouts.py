@@ -35,13 +35,12 @@ _STEPS = 10
 
 def draw_map(
     found: LabelMap,
-    anatomy: BrainImage | None = None,
-    settings: FigureSettings | None = None,
+    anatomy: BrainImage | None,
+    settings: FigureSettings,
     file_format: str = "png",
     progress: Progress = silent,
 ) -> bytes:
     """The content of a PNG, SVG or PDF file. With no anatomy, an MNI map gets the template."""
-    settings = settings or FigureSettings()
     if not found.values.any():
         raise InputError(f"{found.title} has no cluster to draw.")
     if settings.width / MM_PER_INCH * settings.dpi > _WIDEST_PIXELS:
@@ -130,21 +129,20 @@ def _cortex(found: LabelMap, anatomy: BrainImage | None) -> Rows:
 def views_of(found: LabelMap) -> CortexViews:
     found = placed_in_template(found)
     geometry = found.geometry
-    if isinstance(geometry, Grid) and geometry.registration and geometry.to_template is None:
+    if geometry.registration and geometry.space.family != "MNI":
         raise InputError(
             f"Views of the cortex need MNI space, and {found.title} was not registered there: "
             f"{geometry.registration.failure}."
         )
     if isinstance(geometry, Greyordinates) and geometry.cortices:
         return CortexViews(found.values, geometry)
-    if not isinstance(geometry, Grid) or geometry.to_template is None:
+    if not isinstance(geometry, Grid) or geometry.space.family != "MNI":
         remedy = "" if geometry.space.family else "give --same-space (in Python, same_space=), or "
         raise InputError(
             f"Views of the cortex need a surface or a volume in MNI space, and {found.title} is "
             f"in {geometry.space}; if it is in MNI space, {remedy}put space-MNI152 in its name."
         )
-    grid = geometry.moved(geometry.to_template)
-    return CortexViews(project(grid.from_array(found.labels), grid, fsaverage5()), fsaverage5())
+    return CortexViews(project(found.values, geometry, fsaverage5()), fsaverage5())
 
 
 def slicer_of(found: LabelMap, anatomy: BrainImage | None) -> Slicer:

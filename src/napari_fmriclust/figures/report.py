@@ -43,7 +43,7 @@ def render(
     found: Findings, maps: np.ndarray | None, anatomy: BrainImage | None, progress: Progress
 ) -> str:
     measured, progress = found.measured, renamed(progress, "Drawing the report")
-    names = dict(zip(measured.numbers.tolist(), measured.distinct_names, strict=True))
+    names = measured.parcellation.distinct_names
     drawn = measured.renamed(replace(measured.parcellation, names=names))
     clusters, shown = drawn.clusters, drawn.clusters[:_MOST_COURSES]
     courses, matrix = measured.time_series[:, : len(shown)], measured.connectivity

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..progress import Progress, silent
+from .registration import Registration
 from .space import Space
 
 
@@ -32,6 +33,7 @@ class Geometry(ABC):
 
     space: Space
     oriented: bool  # False where the source does not say which side is left
+    registration: Registration | None = None  # of a raw run, and of the maps on its voxels
 
     @property
     @abstractmethod

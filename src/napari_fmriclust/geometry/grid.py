@@ -37,7 +37,7 @@ class Grid(Geometry):
     space: Space = field(default_factory=Space)
     oriented: bool = True  # False where the source does not say which side is left
     header: nib.Nifti1Header | None = None  # the source's geometry fields, and nothing else
-    registration: Registration | None = None  # of a raw run, and of the maps on its voxels
+    registration: Registration | None = None
     noun = "voxels"
 
     @classmethod

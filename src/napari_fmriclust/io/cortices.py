@@ -153,14 +153,10 @@ def with_meshes_of(
             other_space = len(families) > 1 and geometry.space.named and lender.space.named
             presumed = mesh.standard and len(families) > 1
             takes = not (cortex.known_mesh or stranger or other_space or presumed)
-        return with_mesh(cortex, mesh) if takes else cortex
+        return _with_files(cortex, given=mesh) if takes else cortex
 
     cortices = tuple(map(on_best, geometry.cortices))
     return geometry if cortices == geometry.cortices else replace(geometry, cortices=cortices)
-
-
-def with_mesh(cortex: Cortex, mesh: Mesh) -> Cortex:
-    return _with_files(cortex, given=mesh)
 
 
 def with_saved_meshes(

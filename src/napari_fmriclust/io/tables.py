@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
+from ..errors import InputError, warn_of
 from .files import user_path
 from .sheet import Rows, Sheet, is_missing, parse_number
 
@@ -98,7 +97,7 @@ def _without_remarks(name: str, header: list[str], rows: Rows) -> tuple[list[str
     if not worded or len(worded) == len(header):
         return header, rows
     listed = ", ".join(repr(header[at]) for at in worded)
-    warnings.warn(f"Columns of words were left out of {name}: {listed}.", stacklevel=2)
+    warn_of([f"Columns of words were left out of {name}: {listed}."])
 
     def without(cells: list[str]) -> list[str]:
         return [cell for at, cell in enumerate(cells) if at not in worded]

@@ -13,10 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..geometry.base import Geometry
+from ..geometry.grid import Grid
 from ..geometry.registration import TEMPLATE_SPACE
 from ..geometry.space import Space
-from ..io.bids import entities, find_companions, find_t1, present_name, stem
+from ..io.bids import anatomy_folders, entities, find_companions, find_t1, present_name, stem
 from ..io.hemispheres import pair_path
+from ..io.image import BrainImage
 from ..io.outputs import usual_ending
 from ..io.reading import open_image
 
@@ -150,6 +153,17 @@ def anatomy_for(runs: Sequence[Path]) -> Path | None:
     """The T1 of a person's raw runs."""
     is_raw = entities(runs[0].name).keys().isdisjoint({"desc", "space", "hemi", "den"})
     return find_t1(runs[0]) if is_raw else None
+
+
+def registered_anatomy(geometry: Geometry, run: Path | None) -> BrainImage | None:
+    """The T1 that a map on this geometry was registered to, if that still lies near its run."""
+    if run and geometry.registration and (fit := geometry.registration.anatomy):
+        for folder in run.parent, *anatomy_folders(run):
+            for path in (each for each in folder.iterdir() if each.name == fit.name):
+                with suppress(InputError):
+                    if (image := open_image(path)).geometry.same_as(Grid.of(fit.target)):
+                        return image
+    return None
 
 
 def have_confounds(subjects: Sequence[Subject]) -> bool:

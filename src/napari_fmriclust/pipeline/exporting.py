@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,8 +20,6 @@ from ..errors import InputError, warn_of
 from ..geometry.base import Geometry
 from ..geometry.grid import Grid
 from ..geometry.matching import require_same_space
-from ..geometry.registration import Alignment
-from ..io.bids import anatomy_folders
 from ..io.files import user_path
 from ..io.image import BrainImage
 from ..io.lookup import write_freesurfer_lut, write_fsleyes_lut
@@ -37,6 +33,7 @@ from ..preprocess.anatomy import fit_anatomy
 from ..preprocess.heads import FINEST_MM, glance_at
 from ..preprocess.template import NoFit
 from ..progress import Progress
+from .discovery import registered_anatomy
 from .map_runs import read_brain
 
 Found = TypeVar("Found", bound=Findings)
@@ -86,7 +83,7 @@ def _verdict(measured: MeasuredMap, progress: Progress) -> Quality | None:
     try:
         return assess(measured, progress) if measured.settings.n_clusters > 1 else None
     except InputError as error:
-        warnings.warn(f"The report has no verdict. {error}", stacklevel=5)
+        warn_of([f"The report has no verdict. {error}"])
         return None
 
 
@@ -121,7 +118,7 @@ def export(
         found, images[_MAPS] = replace(found, brain=brain), connectivity_maps(measured, brain)
     drawn, background = _on_anatomy(measured, given, progress)
     page = render(replace(found, measured=drawn), images.get(_MAPS), background, progress)
-    names, entries = measured.distinct_names, [each[:3] for each in measured.clusters]
+    names, entries = [*labels.distinct_names.values()], [each[:3] for each in measured.clusters]
     frames = [(run.name, frame) for run in measured.series.reports for frame in run.kept]
     writers: list[Writer] = [
         partial(write_tsv, header=names, rows=measured.time_series.astype(np.float32)),
@@ -179,8 +176,7 @@ def _on_anatomy(
     if not (isinstance(run, Volume) and isinstance(grid, Grid) and grid.registration):
         return measured, given
     if given is None:
-        own = grid.registration.anatomy
-        return measured, _beside(run, own) if own else None
+        return measured, registered_anatomy(grid, run.path)
     placed = grid.route_to(given.geometry) is not None or grid.same_as(given.geometry)
     if placed or not grid.same_as(run.geometry) or not (head := glance_at(run, FINEST_MM)):
         return measured, given
@@ -191,12 +187,3 @@ def _on_anatomy(
         return measured, None
     grid = replace(grid, registration=replace(grid.registration, anatomy=fit))
     return measured.renamed(replace(measured.parcellation, geometry=grid)), given
-
-
-def _beside(run: Volume, fit: Alignment) -> Volume | None:
-    for folder in [run.path.parent, *anatomy_folders(run.path)] if run.path else []:
-        for path in (each for each in folder.iterdir() if each.name == fit.name):
-            with suppress(InputError):
-                if (volume := open_volume(path)).geometry.same_as(Grid.of(fit.target)):
-                    return volume
-    return None

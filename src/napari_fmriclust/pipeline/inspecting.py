@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,9 +19,9 @@ from ..analysis.correlation import correlation_map
 from ..analysis.editing import reassign, split
 from ..analysis.findings import Findings
 from ..analysis.fingerprints import Fingerprints, fingerprints
-from ..analysis.measuring import MeasuredMap
 from ..analysis.quality import Quality, assess
 from ..analysis.sweep import Sweep, sweep
+from ..errors import warn_of
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike
 from ..io.tables import ConfoundsLike
@@ -77,11 +76,7 @@ def inspect(
         bold=bold, confounds=confounds, target=target, surface=surface, same_space=same_space
     )
     with reporting(progress) as report:
-        inputs = replace(request, options=options, progress=report).inspecting(parcellation)
-        measured = measure(parcellation, inputs, options, report)
-    if measured.coverage_note:
-        warnings.warn(measured.coverage_note, stacklevel=2)
-    return Inspection(measured, same_space=same_space)
+        return Inspection(parcellation, replace(request, options=options, progress=report))
 
 
 class Inspection:
@@ -107,8 +102,10 @@ class Inspection:
         Pearson correlations between the time series.
     """
 
-    def __init__(self, measured: MeasuredMap, *, same_space: bool = False) -> None:
-        self.measured, self._same_space = measured, same_space
+    def __init__(self, found: Parcellation, request: Request) -> None:
+        measured = measure(found, request.inspecting(found), request.options, request.progress)
+        warn_of(filter(None, [measured.coverage_note]))
+        self.measured, self._same_space = measured, request.same_space
         self.parcellation, self.clusters = measured.parcellation, measured.clusters
         self.time_series, self.coverage = measured.time_series, measured.coverage
         self.homogeneity, self.connectivity = measured.homogeneity, measured.connectivity

@@ -43,8 +43,6 @@ def measure(
     if len(parcellation.numbers) > MAX_CLUSTERS:
         raise InputError(f"{parcellation.title} has over {MAX_CLUSTERS} clusters.")
     on_run = parcellation.geometry.resample(parcellation.values, run.geometry)
-    if not on_run.any():
-        raise InputError(f"{parcellation.title} labels no {run.geometry.noun} of {run.name}.")
     if type(parcellation.geometry) is not type(run.geometry):  # a volume, which is now sampled
         warn_of(sampling_notes(Placed(parcellation.title, parcellation.geometry), run.geometry))
         parcellation = parcellation.resampled(run.geometry)

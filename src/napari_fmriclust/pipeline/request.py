@@ -88,8 +88,7 @@ class Request:
     def inspecting(self, parcellation: Parcellation) -> Inputs:
         """The inputs with the map's target, and with its confounds if these are its runs."""
         inputs, record = self._opened(parcellation), parcellation.record
-        run, grid = inputs.runs[0], parcellation.geometry
-        known = record.registration or (grid.registration if isinstance(grid, Grid) else None)
+        run, known = inputs.runs[0], parcellation.registration
         if known and may_be_raw(run) and record.position_of(run) == 0:
             inputs = replace(
                 inputs, anatomy=known if run.geometry.same_as(Grid.of(known.run)) else None
@@ -178,10 +177,10 @@ class Request:
         inputs = preprocessed(inputs, settings, self.progress, self.cache)
         run, geometry = inputs.runs[0], found.geometry
         require_match(found.as_placed, Placed(run.name, run.geometry), vouched=self.same_space)
+        inside = geometry.resample(found.values, run.geometry) > 0
+        if not inside.any():
+            raise InputError(f"{found.title} labels none of the {geometry.noun} of {run.name}.")
         if not geometry.same_as(run.geometry):
-            inside = geometry.resample(found.values, run.geometry) > 0
-            if not inside.any():
-                raise InputError(f"{found.title} labels none of the {geometry.noun} of {run.name}.")
             require_in_brain(found.title, inside, run)
         inputs = _with_target(inputs, inputs.target or _target_of(found), None)
         return replace(inputs, others=[*inputs.others, *found.as_input])

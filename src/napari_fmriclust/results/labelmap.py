@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import colorsys
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
@@ -16,16 +17,32 @@ from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.grid import Grid
 from ..geometry.matching import Placed
+from ..geometry.registration import Registration
+from ..io.label_tables import with_distinct_names
 from ..io.lookup import Layout
 from ..io.outputs import LabelTable, as_image
 from ..io.tables import Table
 from ..memory import require_memory
-from .colors import default_color
 from .edits import Edit
 from .probabilities import ProbabilityMaps
 from .record import Record
 
 _PAINT = Edit(kind="paint")
+# Far apart from each other, and from the greys of anatomy.
+_FIRST_COLORS = (
+    *("#e8392e", "#2f7de1", "#3dbb4a", "#f7d023", "#a94fd6", "#ff8c1f", "#27d3d8", "#ff85c8"),
+    *("#9b5e2a", "#b9f05a", "#137a6e", "#c9b3ff", "#9c1747", "#ffd2a1", "#2a35a8", "#8a8f14"),
+    *("#a8f5cf", "#f01fb0", "#8ccaff", "#5b2478"),
+)
+_GOLDEN_TURN = 0.6180339887
+
+
+def default_color(label: int) -> str:
+    if 1 <= label <= len(_FIRST_COLORS):
+        return _FIRST_COLORS[label - 1]
+    saturation, value = (0.9, 0.55, 0.75)[label % 3], (1.0, 0.7, 0.9, 0.8)[label % 4]
+    channels = colorsys.hsv_to_rgb(label * _GOLDEN_TURN % 1, saturation, value)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 def default_name(label: int) -> str:
@@ -69,6 +86,11 @@ class LabelMap:
     def as_placed(self) -> Placed:
         """For the checks that it matches a run or another map."""
         return Placed(self.title, self.geometry, self.values)
+
+    @property
+    def registration(self) -> Registration | None:
+        """That of the raw run that it was made from, also once the map has been moved."""
+        return self.record.registration or self.geometry.registration
 
     @property
     def labels(self) -> np.ndarray:
@@ -119,6 +141,11 @@ class LabelMap:
     @property
     def label_table(self) -> LabelTable:
         return {label: (self.name_of(label), self.color_of(label)) for label in self.numbers}
+
+    @property
+    def distinct_names(self) -> dict[int, str]:
+        """For columns and legends: a name that repeats gains its label."""
+        return {label: name for label, (name, _) in with_distinct_names(self.label_table).items()}
 
     @property
     def as_input(self) -> list[Path]:
@@ -190,15 +217,20 @@ class LabelMap:
         )
 
     def resampled(self, target: Geometry) -> Self:
-        """The labels and probabilities on another geometry, without the mask or agreement."""
+        """The labels and probabilities on another geometry, without the masks or agreement."""
+        return self.carried(target, lambda values: self.geometry.resample(values, target))
+
+    def carried(self, target: Geometry, carry: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """As `resampled`, where `carry` takes a flat vector there."""
         maps = self.probability_maps
         return replace(
             self,
-            values=self.geometry.resample(self.values, target),
+            values=carry(self.values),
             geometry=target,
-            probability_maps=maps and replace(maps, rows=self.geometry.resample(maps.rows, target)),
+            probability_maps=maps and replace(maps, rows=carry(maps.rows)),
             agreement_values=None,
             mask=None,
+            target_mask=None,
         )
 
     def forgetting(self, labels: Collection[int]) -> Self:

@@ -22,7 +22,7 @@ _RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 
 def alignments(found: LabelMap) -> dict[str, Alignment]:
     """Those that the map has, by target."""
-    fits = found.geometry.registration if isinstance(found.geometry, Grid) else None
+    fits = found.geometry.registration
     both = {ANATOMY: fits.anatomy, TEMPLATE: fits.template} if fits else {}
     return {target: fit for target, fit in both.items() if fit}
 
@@ -32,7 +32,7 @@ def alignment_to(found: LabelMap, target: str) -> Alignment:
         raise InputError(f"A map can be moved to {' or '.join(TARGETS)}, not to {target}.")
     if fit := alignments(found).get(target):
         return fit
-    fits = found.geometry.registration if isinstance(found.geometry, Grid) else None
+    fits = found.geometry.registration
     if target == ANATOMY:
         raise InputError(
             f"{found.title} was not registered to a T1; cluster its raw run with --anatomy, "
@@ -46,10 +46,7 @@ def placed(found: Map, matrix: np.ndarray, space: Space) -> Map:
     """The labels on the same voxels, which now lie in the world that `matrix` leads to."""
     assert isinstance(found.geometry, Grid)
     grid = found.geometry.moved(matrix, space)
-    bare = replace(found, agreement_values=None, mask=None, target_mask=None)
-    maps = found.probability_maps
-    maps = maps and replace(maps, rows=grid.from_array(found.geometry.to_array(maps.rows)))
-    return replace(bare, values=grid.from_array(found.labels), geometry=grid, probability_maps=maps)
+    return found.carried(grid, lambda values: grid.from_array(found.geometry.to_array(values)))
 
 
 def placed_in_template(found: Map) -> Map:
@@ -61,7 +58,7 @@ def placed_in_template(found: Map) -> Map:
 def resampled(found: Map, fit: Alignment, step: int = 1) -> Map:
     """The map on every `step`th voxel of the target, each with its nearest voxel's label."""
     own, grid = found.geometry, Grid.of(fit.target)
-    assert isinstance(own, Grid) and own.registration
+    assert isinstance(own, Grid) and found.registration
     grid = grid if step == 1 else grid.coarsened(step)
     there = own.moved(np.array(fit.matrix))
 
@@ -72,18 +69,14 @@ def resampled(found: Map, fit: Alignment, step: int = 1) -> Map:
     def if_any(values: np.ndarray | None) -> np.ndarray | None:
         return None if values is None else carried(values)
 
-    record, maps = found.record, found.probability_maps
+    record, origin = found.record, found.registration
     sentence = f"The map was resampled onto the {fit.name}, by nearest voxel."
-    origin = record.registration or own.registration
     return replace(
-        found,
-        values=carried(found.values),
-        geometry=grid.registered_by(origin),
+        found.carried(grid.registered_by(origin), carried),
         record=record.unscored(
             registration=origin, description=f"{record.description} {sentence}".strip()
         ),
         agreement_values=if_any(found.agreement_values),
-        probability_maps=maps and replace(maps, rows=carried(maps.rows)),
         mask=if_any(found.mask),
         target_mask=if_any(found.target_mask),
         inputs=found.as_input,

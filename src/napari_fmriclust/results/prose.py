@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..geometry.greyordinates import known_meshes
-from ..geometry.grid import Grid
 from ..preprocess.tissue import DEEP, RIM
 from ..settings import Cleaning
 from ..signals.planning import MOTION, PULSATION
@@ -19,7 +18,7 @@ from .edits import edits_sentence
 from .labelmap import LabelMap
 from .record import Record
 
-# How two sentences of the paragraph begin. A study merges everyone's, so each suits many people too.
+# How two of the paragraph's sentences begin. All suit many people too, as a study merges them.
 CLEANED_BY, FRAMES_KEPT = "Each run was cleaned by ", "Of the person's data, "
 _SOURCES = {
     MOTION: "head motion, estimated from the frames by least squares",
@@ -190,9 +189,7 @@ def _regressions(settings: Cleaning, runs: Sequence[RunReport]) -> list[str]:
 
 
 def registration_sentence(parcellation: LabelMap) -> str:
-    grid = parcellation.geometry
-    found = parcellation.record.registration or (isinstance(grid, Grid) and grid.registration)
-    fits = []
+    found, fits = parcellation.registration, []
     if found and found.anatomy:
         fits.append(f"rigidly to {found.anatomy.name}")
     if found and found.template:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -169,3 +170,10 @@ def read_record(path: Path) -> Record | None:
     except ValidationError as error:
         key = error.errors()[0]["loc"][0]
         raise InputError(f"{path.name} has a bad entry for {key}.") from None
+
+
+def record_if_sound(path: Path) -> Record | None:
+    """As `read_record`, and None for a damaged one, which is reported when its map is opened."""
+    with suppress(InputError):
+        return read_record(path)
+    return None

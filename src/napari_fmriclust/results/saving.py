@@ -15,7 +15,6 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.base import Geometry
 from ..geometry.greyordinates import SIDE_NAMES, known_meshes
-from ..geometry.grid import Grid
 from ..io.bids import entities
 from ..io.hemispheres import hemisphere_path
 from ..io.meshes import mesh_image
@@ -28,7 +27,7 @@ from .label_tsv import MEASURED_COLUMNS, MNI_COLUMNS, write_table
 from .labelmap import LabelMap, default_entry
 from .moving import TARGETS, transform_files, transform_path
 from .probability_files import is_probseg, probability_files, probseg_path
-from .record import MeshEntry, Record, SideFile, read_record
+from .record import MeshEntry, Record, SideFile, record_if_sound
 from .side_files import SideFiles, beside, checksum, checksum_of_file, checksum_of_json
 
 _MAP_ENDING = re.compile(r"(?<!\.dtseries)\.nii(\.gz)?$|\.label\.gii$", re.I)
@@ -45,7 +44,7 @@ def check_output(
 ) -> None:
     """Refuse a name under which a map cannot, or must not, be saved."""
     images, sidecar, inputs = output_paths(path, geometry), beside(path, ".json"), list(inputs)
-    earlier = _earlier_record(sidecar)
+    earlier = record_if_sound(sidecar)  # a damaged one can be replaced too
     is_map = earlier.labels_checksum if earlier else any(map(os.path.lexists, images))
     # rest.json is not the sidecar of rest.dtseries.nii once it is the record of rest.dlabel.nii.
     owners = [at for at in inputs if not (earlier and is_map) or _MAP_ENDING.search(at.name)]
@@ -123,7 +122,7 @@ def replaceable_side_files(
     sidecar: Path, record: Record, geometry: Geometry, inputs: Iterable[Path]
 ) -> list[Path]:
     """The side files of the record that `record` replaces. Refuses to replace the user's own."""
-    earlier = _earlier_record(sidecar)
+    earlier = record_if_sound(sidecar)
     ours = SideFiles(sidecar, earlier).side_paths() if earlier else []
     stems = f"{sidecar.stem}_", probseg_path(sidecar, ".").name
     ours = [path for path in ours if path.name.startswith(stems)]
@@ -164,21 +163,13 @@ def _files_of(path: Path, geometry: Geometry) -> list[Path]:
     return [path]
 
 
-def _earlier_record(sidecar: Path) -> Record | None:
-    with suppress(InputError):  # a damaged record can be replaced too
-        return read_record(sidecar)
-    return None
-
-
 def _with_side_files(
     parcellation: LabelMap, path: Path, probseg: bool
 ) -> tuple[Record, dict[Path, Writer]]:
     geometry, sidecar = parcellation.geometry, beside(path, ".json")
     record = parcellation.record.model_copy()
     record.labels_checksum, record.coordinate_space = parcellation.checksum, geometry.space
-    record.n_items = geometry.size
-    if isinstance(geometry, Grid):
-        record.registration = record.registration or geometry.registration
+    record.n_items, record.registration = geometry.size, parcellation.registration
     if parcellation.layout.title:  # a BIDS table starts with its header
         record = record.model_copy(update={"TableTitle": parcellation.layout.title})
     files = transform_files(parcellation, sidecar)
@@ -230,7 +221,7 @@ def _add_meshes(files: dict[Path, Writer], sidecar: Path, geometry: Geometry) ->
 def _as_bids(record: Record, path: Path, geometry: Geometry) -> dict[str, Any]:
     """The record with the keys that BIDS asks of a derivative of this name."""
     keys = {"Description": "A parcellation, saved by napari-fmriclust."} | _keys_of(path, geometry)
-    if isinstance(geometry, Grid) and geometry.registration and geometry.registration.template:
+    if geometry.registration and geometry.registration.template:
         keys |= MNI_COLUMNS
     content = record.model_dump(mode="json")
     return content | {

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, warn_of
 from ..io.image import BrainImage
 from ..io.text import read_json, write_json
 from ..io.writing import Writer, check_targets, write_together
@@ -42,8 +41,7 @@ class SettingsFile(SideFiles):
         foreign = (known - kind.model_fields.keys()) | RETIRED.keys()
         for name, always in RETIRED.items():
             if self.record.settings.get(name, always) != always:
-                note = f"{self.path.name} sets {name}, which is now always {always}."
-                warnings.warn(note, stacklevel=2)
+                warn_of([f"{self.path.name} sets {name}, which is now always {always}."])
         return {name: value for name, value in self.record.settings.items() if name not in foreign}
 
     def stored_mask(self) -> BrainImage | None:
@@ -63,15 +61,8 @@ class SettingsFile(SideFiles):
             f"The target saved with {self.path.name} is missing or was changed; give a target."
         )
 
-    def without_mask(self) -> SettingsFile:
-        return replace(self, record=self.record.model_copy(update={"mask_file": None}))
-
-    def without_target(self) -> SettingsFile:
-        cleared = {"target": None, "target_file": None}
-        return replace(self, record=self.record.model_copy(update=cleared))
-
-    def without_confounds(self) -> SettingsFile:
-        return replace(self, record=self.record.model_copy(update={"confounds_files": []}))
+    def amended(self, **changes: object) -> SettingsFile:
+        return replace(self, record=self.record.model_copy(update=changes))
 
 
 def save_settings(

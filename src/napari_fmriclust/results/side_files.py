@@ -33,7 +33,7 @@ from .probability_files import (
     probseg_path,
     read_probabilities,
 )
-from .record import MeshEntry, Record, SideFile, read_record
+from .record import MeshEntry, Record, SideFile, record_if_sound
 
 _ROLE = re.compile(r"_(mask|target|agreement|probseg|likeliest|mesh|confounds\d+)(\.[a-z]+)+$")
 
@@ -83,10 +83,9 @@ class SideFiles:
         roles = rf"_(mask|target|agreement|likeliest)$|(_desc-clusters)?{PROBSEG}$"
         name = re.sub(roles, "", stem(path.name))
         for sidecar in path.with_name(f"{name}_dseg.json"), path.with_name(f"{name}.json"):
-            with suppress(InputError):  # an image needs no sidecar
-                record = read_record(sidecar)
-                if record and path in (files := SideFiles(sidecar, record)).side_paths():
-                    return files
+            record = record_if_sound(sidecar)  # an image needs none
+            if record and path in (files := SideFiles(sidecar, record)).side_paths():
+                return files
         return None
 
     def find(self, entry: SideFile) -> Path | None:
@@ -110,9 +109,7 @@ class SideFiles:
 
     def _has_no_other_owner(self, old_stem: str) -> bool:
         old = self.path.with_name(f"{old_stem}.json")
-        with suppress(InputError):
-            return not old.exists() or read_record(old) == read_record(self.path)
-        return False
+        return not old.exists() or record_if_sound(old) == record_if_sound(self.path)
 
     def image(self, entry: SideFile | None) -> BrainImage | None:
         path = self.find(entry) if entry else None

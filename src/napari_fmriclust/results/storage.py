@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, warn_of
 from ..io.bids import has_surface_ending, sidecars
 from ..io.files import user_path
 from ..io.hemispheres import pair_path, partner_path
@@ -68,8 +67,7 @@ def load(
         image = open_runs([source], surface)[0]
     else:
         image = open_image(source, surface)
-    for note in image.notes if has_surface_ending(image.name) else []:
-        warnings.warn(note, stacklevel=2)
+    warn_of(image.notes if has_surface_ending(image.name) else [])
     return from_volume(image, read_labels(image), None if names is None else user_path(names))
 
 
@@ -108,7 +106,7 @@ def from_volume(
             try:
                 found = with_names(found, tables[0], own=tables[0] == beside(path, ".tsv"))
             except NoLookupTable as error:
-                warnings.warn(f"{found.title} was opened without names: {error}", stacklevel=3)
+                warn_of([f"{found.title} was opened without names: {error}"])
     return with_names(found, names) if names else found
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from ..geometry.registration import TEMPLATE_SPACE
 from ..io.bids import entities
 from ..io.hemispheres import pair_path
 from ..io.tsv import read_tsv
-from ..results.record import Record, read_record
+from ..results.record import Record, record_if_sound
 from ..results.side_files import beside
 
 SUMMARY, INDIVIDUAL, LEARNED = "summary.tsv", "Individual", "Atlas"
@@ -38,9 +37,7 @@ class Listed:
         return (entities(pattern) or {"sub": pattern}).items() <= entities(self.path.name).items()
 
     def record(self) -> Record | None:
-        with suppress(InputError):  # reported when the map is opened
-            return None if self.failed else read_record(beside(self.output, ".json"))
-        return None
+        return None if self.failed else record_if_sound(beside(self.output, ".json"))
 
 
 @dataclass(frozen=True)

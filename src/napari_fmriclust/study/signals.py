@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..io.label_tables import with_distinct_names
 from ..io.text import read_json
 from ..io.tsv import write_tsv
 from ..parallel import one_blas_thread
@@ -30,7 +29,7 @@ def save_signals(result: LabelMap, output: Path, read: Callable[[], Series]) -> 
 
     It gives the person's cleaned series, which may have more items than the map labels.
     """
-    names = [name for name, _ in with_distinct_names(result.label_table).values()]
+    names = list(result.distinct_names.values())
     if (sidecar := _sidecar(result, output)) and sidecar.get("Names") == names:
         return
     from ..results.scores import ClusterSums

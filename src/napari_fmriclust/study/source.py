@@ -17,26 +17,27 @@ from platformdirs import user_cache_path
 
 from ..errors import InputError
 from ..io.text import read_json, write_json
-from ..io.writing import write_together
+from ..io.writing import locked, write_together
 
 DESCRIPTION, _LINKS, _RUNS = "dataset_description.json", "DatasetLinks", "runs"
 
 
-def note_source(folder: Path, source: Path) -> None:
-    """Note where the runs are, as a relative link, so that both folders can move together.
+def note_sources(folder: Path, sources: Iterable[Path]) -> None:
+    """Note where the runs are, as relative links, so that both folders can move together.
 
     One through the root would spell out the absolute path, so that stays in the user's cache.
     """
-    source, folder = source.resolve(), folder.resolve()
-    if not any(source.is_relative_to(above) for above in folder.parents[:-1]):
-        with suppress(InputError):  # a home that cannot be written
-            _add_link(_private(folder), quote(source.as_posix()))
-    else:
-        _add_link(folder / DESCRIPTION, quote(Path(os.path.relpath(source, folder)).as_posix()))
+    with locked(folder := folder.resolve(), "description"):
+        for source in map(Path.resolve, sources):
+            if any(source.is_relative_to(above) for above in folder.parents[:-1]):
+                _add_link(folder / DESCRIPTION, Path(os.path.relpath(source, folder)))
+            else:
+                with suppress(InputError):  # a home that cannot be written
+                    _add_link(_private(folder), source)
 
 
-def _add_link(path: Path, link: str) -> None:
-    content = read_json(path) if path.exists() else {}
+def _add_link(path: Path, source: Path) -> None:
+    content, link = read_json(path) if path.exists() else {}, quote(source.as_posix())
     if isinstance(links := content.get(_LINKS, {}), dict) and link not in _ours(links):
         name = next(name for at in count(1) if (name := f"{_RUNS}{at}") not in links)
         write_together(

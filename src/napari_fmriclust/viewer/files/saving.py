@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,13 @@ from ...io.hemispheres import pair_path
 from ...io.image import BrainImage
 from ...io.outputs import image_files, output_paths, usual_ending
 from ...io.writing import check_targets, write_together
-from ...results.later_entries import save_again
 from ...results.parcellation import Parcellation
-from ...results.storage import is_result
+from ...results.saving import save
+from ...results.storage import is_result, load
 from ..layers.origin import files_of, is_map, layers_of, origin_of
 from ..layers.sources import source_of
+
+_HOW_IT_WAS_MADE = {"method", "settings", "runs", "provenance"}
 
 
 def write_labels(path: str, data: np.ndarray, attributes: dict[str, Any]) -> list[str]:
@@ -74,7 +77,7 @@ def _save_map(parcellation: Parcellation, target: Path, inputs: list[Path]) -> l
         target = pair_path(target)  # one hemisphere's file stands for both
     parcellation = replace(parcellation, inputs=[*parcellation.inputs, *inputs])
     target = _with_ending(target, geometry, labels=True)
-    return save_again(parcellation, target) if confirmed else parcellation.save(target)
+    return _save_again(parcellation, target) if confirmed else parcellation.save(target)
 
 
 def _save_values(image: BrainImage, typed: Path, inputs: list[Path]) -> list[Path]:
@@ -91,3 +94,41 @@ def _with_ending(target: Path, geometry: Geometry, *, labels: bool) -> Path:
     if stem(target.name) != target.name:
         return target
     return target.with_name(target.name + usual_ending(geometry, labels=labels))
+
+
+def _save_again(held: Parcellation, path: Path) -> list[Path]:
+    """Replace a map, and keep what was written into its files if those are of this very map.
+
+    A map can stay open for hours. Where a name or colour was changed in both places, its own stays.
+    """
+    merged = held
+    with suppress(InputError):  # a damaged map can be replaced too
+        saved = load(path)
+        made = [each.record.model_dump(include=_HOW_IT_WAS_MADE) for each in (held, saved)]
+        if made[0] == made[1] and _mostly_agree(held.values, saved.values):
+            merged = _merged(held, saved)
+    return save(merged, path, overwrite=True, held=held)
+
+
+def _mostly_agree(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.shape != second.shape:
+        return False
+    return bool(2 * ((first == second) & (first > 0)).sum() > (first > 0).sum())
+
+
+def _merged(held: Parcellation, saved: Parcellation) -> Parcellation:
+    names, colors = dict(held.names), dict(held.colors)
+    for label in saved.names.keys() | saved.colors.keys():
+        name, color = saved.entry_as_saved(label)
+        if held.name_of(label) == name:
+            names[label] = saved.name_of(label)
+        if held.color_of(label) == color:
+            colors[label] = saved.color_of(label)
+    return replace(
+        held,
+        names=names,
+        colors=colors,
+        columns=saved.columns,
+        layout=saved.layout,
+        record=held.record.model_copy(update=saved.record.model_extra),
+    )

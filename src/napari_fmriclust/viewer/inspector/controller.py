@@ -192,7 +192,8 @@ class Controller:
     ) -> None:
         self._state = history.state_of(layer)
         history.note(layer, inspected.parcellation)
-        others = [each for each in self._recent if not each.has_labels_of(inspected)]
+        scores = inspected.measured.scores  # which naming, or finding out more, leaves the same
+        others = [each for each in self._recent if each.measured.scores is not scores]
         self._recent = [inspected, *others[:1]]
         self.model.show(inspected, selection)
 

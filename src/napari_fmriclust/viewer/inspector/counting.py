@@ -11,7 +11,6 @@ from napari.layers import Layer
 from qtpy.QtCore import QTimer
 
 from ...analysis.sweep import counts_between, sweep, usual_counts
-from ...errors import InputError
 from ...figures.plots import draw_sweep
 from ...pipeline.map_runs import map_at
 from ...progress import Progress
@@ -94,8 +93,6 @@ class CountTab(Section):
         self.controller.act(work)
 
     def _sweep(self) -> None:
-        if self.fewest.value > self.most.value:
-            raise InputError("The sweep's range must go from fewer clusters to more.")
         counts = None if self._range == self._usual else counts_between(*self._range)
 
         def work(inspected: InspectedMap, progress: Progress) -> Update:

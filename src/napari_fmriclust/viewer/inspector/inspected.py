@@ -47,10 +47,6 @@ class InspectedMap(Findings):
         """Of values at the run's items."""
         return self.chosen.run.placement_for_results
 
-    def has_labels_of(self, other: InspectedMap) -> bool:
-        """Whether both are one measurement, whatever was named or found out since."""
-        return self.measured.scores is other.measured.scores
-
     def showing(self, parcellation: Parcellation) -> InspectedMap:
         """The same labels, with the names and colours of `parcellation`."""
         # The slider would replace what the user has named.

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QFileDialog
 
 from ...analysis.atlases import ATLASES, fetch_atlas
 from ...errors import InputError
+from ...geometry.base import Geometry
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...results.probability_atlas import load_atlas
@@ -54,7 +55,7 @@ class ReferencePicker(Section):
         if chosen is None:
             raise InputError("Choose an atlas or another map in the Atlas tab.")
         if isinstance(chosen, str):
-            return lambda inspected, progress: _fetch(chosen, inspected, progress)
+            return lambda inspected, step: _fetch(chosen, inspected.measured.series.geometry, step)
         self._notice_changes()
         source, self._state = source_of(chosen), history.state_of(chosen)
         if not is_map(chosen):
@@ -102,9 +103,8 @@ class ReferencePicker(Section):
         source = None if run is None else source_of(run)
 
         def work(progress: Progress) -> list[Layer]:
-            progress(f"Fetching {_title(name)}", 0)
-            atlas = fetch_atlas(name, like=source.placement.geometry if source else None)
-            return map_layers(atlas, placement_in_world(atlas.geometry), _title(name))
+            atlas = _fetch(name, source.placement.geometry if source else None, progress)
+            return map_layers(atlas, placement_in_world(atlas.geometry), atlas.title)
 
         def show(layers: list[Layer]) -> str:
             self.controller.stage.add_map(layers)
@@ -117,6 +117,6 @@ def _title(name: str) -> str:
     return re.sub(r"(?=\d)", " ", name, count=1).capitalize()
 
 
-def _fetch(name: str, inspected: InspectedMap, progress: Progress) -> Parcellation:
+def _fetch(name: str, like: Geometry | None, progress: Progress) -> Parcellation:
     progress(f"Fetching {_title(name)}", 0)
-    return replace(fetch_atlas(name, like=inspected.measured.series.geometry), title=_title(name))
+    return replace(fetch_atlas(name, like=like), title=_title(name))

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Layer, Surface
 
-from ...geometry.grid import Grid
 from ...geometry.registration import Registration
 from ...io.image import BrainImage
 from ...results.parcellation import Parcellation
@@ -48,8 +47,7 @@ class Origin:
     @property
     def registration(self) -> Registration | None:
         """That of a raw run's map."""
-        grid = self.parcellation.geometry if self.parcellation else None
-        return grid.registration if isinstance(grid, Grid) else None
+        return self.parcellation.geometry.registration if self.parcellation else None
 
 
 def origin_of(layer: Layer | None) -> Origin:

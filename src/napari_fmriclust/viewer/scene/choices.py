@@ -172,11 +172,11 @@ class Choices:
         runs.sort(key=lambda source: _naturally(source.path or source.name))
         restored, axis, target = self.restored, runs[0].time_axis, self.target
         if restored and (self.mask is None or self.mask is not self.restored_mask):
-            restored = restored.without_mask()
+            restored = restored.amended(mask_file=None)
         if restored and (target is None or target is not self.restored_target):
-            restored = restored.without_target()
+            restored = restored.amended(target=None, target_file=None)
         if restored and not self.restored_confounds:
-            restored = restored.without_confounds()
+            restored = restored.amended(confounds_files=[])
         return Chosen(
             runs=runs,
             confounds=sorted(self.confounds, key=_naturally),

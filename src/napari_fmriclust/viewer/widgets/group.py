@@ -11,7 +11,6 @@ from magicgui.widgets import ComboBox, Container, FileEdit
 from napari import Viewer
 from qtpy.QtWidgets import QFileDialog
 
-from ...batch.dataset import check_folder, link_runs
 from ...batch.outcome import Outcome
 from ...batch.study import Study
 from ...batch.tasks import Recipe
@@ -113,7 +112,7 @@ class GroupWidget(Container):
 
     def _show_settings(self) -> str:
         if (path := _path_in(self.settings)) and path.is_file():
-            method, settings = Request(bold=[], settings=path).choose()
+            method, settings = Request(settings=path).choose()
             self.method.value = method.name
             if isinstance(settings.n_clusters, int):
                 self.form.show({"n_clusters": settings.n_clusters})
@@ -129,7 +128,6 @@ class GroupWidget(Container):
         method, atlas, values = self.method.value, _path_in(self.atlas), self.form.values()
         meshes = self.meshes.value if self.meshes.line_edit.value.strip() else None
         request = Request(
-            bold=[],
             mask=_path_in(self.mask),
             surface=meshes if isinstance(meshes, tuple) else None,
             settings=_path_in(self.settings),
@@ -141,14 +139,9 @@ class GroupWidget(Container):
 
             crew = InTurn(progress)
             recipe = Recipe.of(replace(request, progress=crew.report), method, subjects, atlas)
-            study = Study(
-                subjects=subjects, folder=folder, recipe=recipe, individual=True, atlas=atlas
+            outcomes = Study(subjects, sources, folder, recipe, individual=True, atlas=atlas).run(
+                crew
             )
-            for source in sources:
-                check_folder(folder, source)
-            outcomes = study.run(crew, lambda _: None)
-            for source in sources:
-                link_runs(folder, source)
             if all(each.failed for each in outcomes):
                 raise InputError(outcomes[0].message)
             collect_study(folder, progress=progress)

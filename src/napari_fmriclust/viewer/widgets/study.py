@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +13,36 @@ from magicgui.types import FileDialogMode
 from magicgui.widgets import Container, FileEdit
 from napari import Viewer
 from napari.layers import Layer
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QStandardItem
 
 from ...errors import InputError
 from ...geometry.greyordinates import Greyordinates
-from ...io.bids import find_t1, stem
+from ...io.bids import stem
 from ...io.cortices import with_meshes_of
 from ...io.image import BrainImage
 from ...io.reading import open_image
+from ...io.sheet import is_missing, parse_number
+from ...io.tsv import Row
+from ...pipeline.discovery import registered_anatomy
 from ...progress import Progress
 from ...results.parcellation import Parcellation
 from ...results.storage import load
 from ...study.index import StudyIndex
 from ..controls.jobs import JobBar
-from ..controls.people import list_people
-from ..controls.table import Table
+from ..controls.table import Table, cells
 from ..files.opening import show_views
 from ..layers.making import image_layers, map_layers, placement_in_world
-from ..layers.origin import origin_of
 from ..layers.sources import source_of
 from ..scene.aligning import is_in_mni, place_atlases
 from ..scene.docking import share_dock
 from ..scene.session import session_of
 from ..scene.showing import TEMPLATE, bring_into_view, give_backdrop
+
+# Of the table's columns.
+_FIRST = ("participant_id", "mean_fd", "minutes_kept", "group_dice", "reliability")
+_ROUNDED = *_FIRST[1:], "homogeneity"
+_WIDEST = 160
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ class StudyWidget(Container):
 
     def _read(self, folder: Path) -> None:
         self._index = StudyIndex.read(folder)
-        list_people(self.table, self._index.people)
+        _list_people(self.table, self._index.people)
         self._show_group()
 
     def _show_group(self) -> None:
@@ -164,7 +173,7 @@ def _open(index: StudyIndex, path: Path, message: str, progress: Progress) -> _S
         found, placement_in_world(found.geometry), stem(found.title), open_image(path)
     )
     try:
-        for image in _images_under(layers[-1], found, index) if "sub-" in path.name else []:
+        for image in _images_under(found, index) if "sub-" in path.name else []:
             progress("Opening the runs", 0)
             opened = image_layers(image, stem(image.name))
             opened[-1].visible = not (below or is_in_mni(layers[-1]))
@@ -174,14 +183,42 @@ def _open(index: StudyIndex, path: Path, message: str, progress: Progress) -> _S
     return _Shown(source_of(layers[-1]).parcellation(), [*below, *layers], message)
 
 
-def _images_under(layer: Layer, found: Parcellation, index: StudyIndex) -> Iterator[BrainImage]:
+def _images_under(found: Parcellation, index: StudyIndex) -> Iterator[BrainImage]:
     """The T1 that a map was registered to, if that is still there, and then its runs."""
-    paths, fits = [index.run(run.name) for run in found.record.runs], origin_of(layer).registration
-    if fits and fits.anatomy and (t1 := find_t1(paths[0])) and t1.name == fits.anatomy.name:
-        yield open_image(t1)
+    paths = [index.run(run.name) for run in found.record.runs]
+    if paths and (t1 := registered_anatomy(found.geometry, paths[0])):
+        yield t1
     for image in map(open_image, paths):
         if isinstance(image.geometry, Greyordinates):
             image.geometry = with_meshes_of(
                 found.geometry, image.name, image.geometry, its_own=True
             )
         yield image
+
+
+def _list_people(table: Table, people: Sequence[Row]) -> None:
+    """Columns that are empty are left out. A row's key is its place among the `people`."""
+    titles = [
+        title
+        for title in dict.fromkeys([*_FIRST, *(people[0] if people else [])])
+        if title != "file" and not all(is_missing(str(row.get(title, ""))) for row in people)
+    ]
+    headings = [at.removesuffix("_id").replace("_", "\n", 1).replace("_", " ") for at in titles]
+    table.put(headings, [_column(title, people) for title in titles], range(len(people)))
+    table.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+    table.resizeColumnsToContents()
+    for column in range(len(titles)):
+        table.setColumnWidth(column, min(table.columnWidth(column), _WIDEST))
+
+
+def _column(title: str, people: Sequence[Row]) -> list[QStandardItem]:
+    """Each row's `outlier` names the columns to mark."""
+    texts = [str(row.get(title, "")) for row in people]
+    numbers = [inf if is_missing(text) else parse_number(text) for text in texts]
+    shown = [
+        f"{number:.2f}" if number is not None and "." in text and title in _ROUNDED else text
+        for text, number in zip(texts, numbers, strict=True)
+    ]
+    marks = [str(row.get("outlier", "n/a")) for row in people]
+    marked = [title in at.split() or (title == _FIRST[0] and not is_missing(at)) for at in marks]
+    return cells(shown, texts if None in numbers else numbers, marked)

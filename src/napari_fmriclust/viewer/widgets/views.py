@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +27,8 @@ from qtpy.QtWidgets import (
 )
 
 from ...errors import InputError
-from ...io.cortices import with_mesh
+from ...geometry.greyordinates import Greyordinates
+from ...io.cortices import with_meshes_of
 from ...results.labelmap import default_name
 from ..layers.meshes import read_cortex
 from ..layers.origin import is_map, origin_of
@@ -156,22 +156,17 @@ class ViewsWidget(QWidget):
         paths = QFileDialog.getOpenFileNames(self, "The left and right midthickness meshes")[0]
         surfaces, runs = self._session.surfaces, self._session.choices.runs
         try:
-            cortices = [read_cortex(Path(path)) for path in paths]
+            given = Greyordinates(tuple(read_cortex(Path(path)) for path in paths))
         except InputError as error:
             return show_error(str(error))
-        given = {(each.side, each.n_vertices): each.anatomy.mesh for each in cortices}
-        takers = [
-            (layer, placement.geometry)
-            for layer, placement in surfaces.placements.items()
-            if (layer.visible or layer in runs)
-            and any((each.side, each.n_vertices) in given for each in placement.geometry.cortices)
-        ]
-        for layer, geometry in takers:
-            own = tuple(
-                with_mesh(each, mesh) if (mesh := given.get((each.side, each.n_vertices))) else each
-                for each in geometry.cortices
-            )
-            surfaces.give_meshes(layer, replace(geometry, cortices=own))
+        takers = {
+            layer: meshed
+            for layer, own in surfaces.placements.items()
+            if layer.visible or layer in runs
+            if (meshed := with_meshes_of(given, "", own.geometry, its_own=True)) is not own.geometry
+        }
+        for layer, geometry in takers.items():
+            surfaces.give_meshes(layer, geometry)
         if paths and not takers:
             show_error("These meshes have another number of vertices than the data.")
 
