@@ -90,6 +90,8 @@ def test_tables_and_maps_describe_the_individual_maps(study, batch, tmp_path):
     np.testing.assert_allclose(values(frequency), (labels[..., None] == [1, 2, 3]).mean(axis=0))
     methods = (batch.out / "study" / "methods.md").read_text()
     assert "3 people" in methods and "@article{newman2006," in methods and "sub-" not in methods
+    preparation, individual = methods.split("## The group's map")
+    assert "frames were kept" in preparation and "The atlas was the group's map." in individual
 
     # The runs are not needed again, and neither is Dask.
     before = {path: path.read_bytes() for path in (batch.out / "study").iterdir()}

@@ -5,6 +5,7 @@ from helpers import ari
 from napari.layers import Image, Labels, Surface
 from nibabel.affines import from_matvec
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog
 from surface_helpers import VERTICES, cifti_run, gifti_run, series_of, stripes, write_meshes
 
 from napari_fmriclust import cluster, load
@@ -120,3 +121,19 @@ def test_a_label_or_a_volume_masks_a_run_and_a_strangers_mesh_is_not_lent(
     widget.mask.value = drop(right, "space-MNI152_mask.nii")
     run_three(widget, press)
     assert np.count_nonzero(source_of(viewer.layers[-1]).parcellation().values) == 336 + 64
+
+
+def test_chosen_meshes_go_only_to_data_of_their_density(viewer, views, monkeypatch, tmp_path):
+    [run] = viewer.open(gifti_run(tmp_path / "run")[0], plugin=PLUGIN)
+    button, errors = views().meshes_button, []
+    monkeypatch.setattr("napari_fmriclust.viewer.widgets.views.show_error", errors.append)
+
+    def choose(paths):
+        monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (paths, ""))
+        button.click()
+        return source_of(run).placement.has_meshes
+
+    assert not choose([]) and not errors
+    assert not choose(write_meshes(tmp_path / "a" / "b" / "coarse", length=10))
+    assert "another number of vertices" in errors.pop()
+    assert choose(write_meshes(tmp_path / "a" / "b" / "own")) and not errors

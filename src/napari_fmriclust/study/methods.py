@@ -53,7 +53,7 @@ def methods_of(analysis: Analysis) -> tuple[dict[str, str], list[str]]:
     own = [re.sub("^The map", "Each map", text) for text in said[prepared:]]
     grouping = _sentences([text for text, _ in group])
     if analysis.individual and group:  # which says itself where it came from
-        own = [text for text in own if not text.startswith("The atlas was")]
+        own = ["The atlas was the group's map." if "The atlas was" in at else at for at in own]
     parts = [("Individual maps" if analysis.individual else "Each person's map", own)]
     grouped = "The group's map", [text for text in grouping if text not in said]
     parts.insert(0 if analysis.individual else 1, grouped)
