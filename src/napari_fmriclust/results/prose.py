@@ -108,7 +108,7 @@ def _meshes_sentence(parcellation: LabelMap) -> str:
     meshes = parcellation.record.meshes or known_meshes(parcellation.geometry).values()
     names = list(dict.fromkeys(mesh.name for mesh in meshes))
     subject = "The cortical meshes were" if names[1:] else "The cortical mesh was"
-    return f"{subject} {' and '.join(names)}." if names else ""
+    return f"{subject} as follows: {'; '.join(names)}." if names else ""
 
 
 def _left_out_sentence(parcellation: LabelMap) -> str:
