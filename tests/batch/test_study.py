@@ -23,7 +23,7 @@ from napari_fmriclust.study.common import Tally
 from napari_fmriclust.study.methods import bibtex
 from napari_fmriclust.study.participants import read_participants
 from napari_fmriclust.study.person import Person
-from napari_fmriclust.study.source import note_source, sources_of
+from napari_fmriclust.study.source import note_sources, sources_of
 
 MNI = "space-MNI152NLin2009cAsym"
 AS_YEO = "space-MNI152NLin6Asym"  # as the stand-in for that atlas has the runs' very voxels
@@ -90,6 +90,8 @@ def test_tables_and_maps_describe_the_individual_maps(study, batch, tmp_path):
     np.testing.assert_allclose(values(frequency), (labels[..., None] == [1, 2, 3]).mean(axis=0))
     methods = (batch.out / "study" / "methods.md").read_text()
     assert "3 people" in methods and "@article{newman2006," in methods and "sub-" not in methods
+    preparation, individual = methods.split("## The group's map")
+    assert "frames were kept" in preparation and "The atlas was the group's map." in individual
 
     # The runs are not needed again, and neither is Dask.
     before = {path: path.read_bytes() for path in (batch.out / "study").iterdir()}
@@ -308,7 +310,7 @@ def test_participants_as_a_spreadsheet_saves_them(tmp_path):
 def test_a_link_through_the_root_stays_out_of_the_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     (folder := tmp_path / "out").mkdir()
-    note_source(folder, root := Path(tmp_path.anchor))
+    note_sources(folder, [root := Path(tmp_path.anchor)])
     assert sources_of(folder) == [root] and not any(folder.iterdir())
 
 
