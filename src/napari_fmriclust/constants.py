@@ -24,7 +24,6 @@ OVERSPLIT = 2  # times the clusters asked for: merging back mends splits that cu
 SCATTERED = 3.0  # standard deviations by which an item leaves its group to seed a scattered one
 OPTIMA = 16  # local optima of 3,000 items each; their consensus changes little with more
 ONE_SIDED = 0.5  # a fit is better beyond chance if so much of the difference is on its side
-REGIONS_PER_PARCEL = 3  # small regions that are refined before they merge into parcels
 WEAKEST = 0.85  # of the upper quartile: weaker regions are scaled up, or they merge into a giant
 DMON_RATE = 0.002  # Adam's first step size, which falls linearly to 0
 DMON_HEADS = 24  # one head alone ends in another optimum for each seed

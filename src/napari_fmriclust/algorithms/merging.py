@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from scipy import sparse
 
-from ..parallel import in_parallel
 from ..progress import Progress, silent
 from .compiling import compiled
 from .kmeans import weighted_means
 from .labels import Split, membership
-
-_Pair = tuple[np.ndarray, np.ndarray]
-_FEWEST_SHARED = 8000
 
 
 def merge_order(
@@ -105,7 +98,7 @@ def merge_touching(
     merged = np.arange(start, dtype=np.int32)
     while len(means) > n_regions or sizes.min() < min_size:
         progress("Merging regions", 1 - len(means) / start)
-        partners, costs = _cheapest_partners(means, sizes, links)
+        partners, costs = _cheapest_partners(means, sizes, *links)
         proposers = np.flatnonzero((partners >= 0) & (sizes < min_size))
         quota = len(proposers)
         if len(means) - quota > n_regions:
@@ -115,26 +108,10 @@ def merge_touching(
             break
         proposers = proposers[np.argsort(costs[proposers], kind="stable")[:quota]]
         step = _pair_up(proposers, partners)
-        (means, sizes), links = _both(
-            partial(weighted_means, means, step, sizes),
-            partial(_links_among, *links, step, int(step.max()) + 1),
-            len(means),
-        )
+        means, sizes = weighted_means(means, step, sizes)
+        links = _links_among(*links, step, len(means))
         merged = step[merged]
     return merged[labels]
-
-
-def _both(first: Callable[[], _Pair], second: Callable[[], _Pair], size: int) -> list[_Pair]:
-    """Side by side, if there are enough regions to pay for a thread."""
-    threads = 2 if size > _FEWEST_SHARED else 1
-    return in_parallel(lambda task, _: task(), [first, second], most_threads=threads)
-
-
-def _cheapest_partners(means: np.ndarray, sizes: np.ndarray, links: _Pair) -> _Pair:
-    """Each region's, and the cost of merging with it."""
-    search, half = partial(_cheapest_links, means, sizes, *links), len(means) // 2
-    early, late = _both(partial(search, 0, half), partial(search, half, len(means)), len(means))
-    return np.where(late[1] < early[1], late[0], early[0]), np.minimum(early[1], late[1])
 
 
 @compiled()
@@ -161,18 +138,13 @@ def _links_among(
 
 
 @compiled(fastmath=True)
-def _cheapest_links(
-    means: np.ndarray,
-    sizes: np.ndarray,
-    starts: np.ndarray,
-    others: np.ndarray,
-    first: int,
-    end: int,
-) -> _Pair:
-    """Partners and costs, among the links from these regions to later ones."""
+def _cheapest_partners(
+    means: np.ndarray, sizes: np.ndarray, starts: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each region's, and the cost of merging with it."""
     partners = np.full(len(means), -1, np.int32)
     costs = np.full(len(means), 1e30)
-    for region in range(first, end):
+    for region in range(len(means)):
         for edge in range(starts[region], starts[region + 1]):
             other = others[edge]
             if other <= region:

@@ -28,9 +28,8 @@ def small_regions(features: Features, count: int, progress: Progress = silent) -
 
 def nearly_parcels(features: Features, count: int, progress: Progress = silent) -> np.ndarray:
     """Somewhat more than `count` regions, refined, so that the last merges are well informed."""
-    regions = small_regions(
-        features, max(constants.REGIONS_PER_PARCEL * count, len(features) // 300), progress
-    )
+    wanted = max(constants.OVERSPLIT * count, len(features) // 300)
+    regions = small_regions(features, wanted, progress)
     return refined_pieces(features, regions, round(1.4 * count), progress)
 
 

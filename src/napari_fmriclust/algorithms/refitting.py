@@ -61,7 +61,7 @@ class Sample:
         start, count = self.labels, len(self.numbers)
         with suppress(InputError):  # too few distinct series to start afresh
             if self.prior is None and self.contiguous:
-                regions = small_regions(features, constants.REGIONS_PER_PARCEL * count)
+                regions = small_regions(features, constants.OVERSPLIT * count)
                 start = self._matched(make_contiguous(features, regions, count))
             elif self.prior is None:
                 start = self._matched(split_and_merge(features, count, 0, most_optima=0))

@@ -27,8 +27,8 @@ from .learning import learned
 from .store import Store
 
 _PROFILES = (
-    "They gave a profile of correlations with seeds across the mask, each passed through a sigmoid "
-    "centred on the threshold of the seed's strongest 1/{}. "
+    "These gave each item's correlations with seeds across the mask, which were passed through a "
+    "sigmoid centred on the threshold of each seed's strongest 1/{}, and reduced by PCA again. "
 )
 SMITH = (
     "Smith SM, Hyvärinen A, Varoquaux G, Miller KL, Beckmann CF (2014). Group-PCA for very large "
@@ -62,8 +62,8 @@ def group_map(
     fwhm = made.blur * border_spread(start.geometry.select(start.values > 0))
     record.description += (
         f" The map, blurred by {fwhm:.3g} mm FWHM, was then the prior of a fit to each of the "
-        f"{count} people. Its probabilities are the mean of theirs and of that blurred copy, which "
-        f"counted as {constants.GUESS_PEOPLE} people."
+        f"{count} people. The group's probabilities were the mean of the people's and of the "
+        f"blurred map, which had the weight of {constants.GUESS_PEOPLE} people."
     )
     start = replace(start, target_mask=people.target_mask, inputs=[*start.inputs, *people.paths])
     start = replace(start, title="the group's map")

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 NEWMAN = "Newman MEJ (2006). Modularity and community structure in networks. PNAS 103:8577-8582."
 GRAPH = (
-    "The series were joined by weights (1 + r) / 2, for correlations r of their leading "
-    "components, in a graph whose null model discounts the global signal."
+    "The series formed a graph with weights (1 + r) / 2, where r is the correlation of their "
+    "leading components; its null model discounts the global signal."
 )
 
 
@@ -67,8 +67,8 @@ def describe_start(settings: Settings) -> str:
     return (
         "Groups were split by the leading eigenvector of their modularity matrix (Newman, 2006), "
         f"with the null model fitted afresh in each, up to {constants.OVERSPLIT * count} groups, "
-        f"which were merged back to {count}. Unless it fitted clearly better, that map "
-        "gave way to the one that agreed best with other local optima, from random starts."
+        f"which were merged back to {count}. That solution was kept if it fitted clearly better "
+        "than the consensus of local optima from random starts, which was taken otherwise."
     )
 
 

@@ -138,11 +138,12 @@ def refined(
     bonus, weight = prior_strengths(features.noise, settings.contiguous, prior is not None)
     description = (
         f"{start.description} The map was refined on the unsmoothed components by "
-        f"{constants.PASSES} passes of classification EM, as a Gaussian mixture with a Potts prior "
-        f"(log odds rising to {bonus:.1f} for the label of all neighbours)"
+        f"{constants.PASSES} passes of classification expectation-maximisation, as a Gaussian "
+        f"mixture with a Potts prior (log odds rising to {bonus:.1f} for the label of all "
+        "neighbours)"
     )
     if prior is not None:
-        description += f" and that prior (weight {weight:.2f})"
+        description += f", that prior (weight {weight:.2f}) and a shared, shrunk covariance"
     return replace(start, labels=labels, probabilities=probabilities, description=f"{description}.")
 
 
