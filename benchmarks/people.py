@@ -5,6 +5,7 @@ Real people's first runs and second runs are fitted apart, and each map is score
 
 import os
 import shutil
+from copy import copy
 from itertools import permutations
 
 import numpy as np
@@ -22,6 +23,12 @@ from napari_fmriclust.signals.preparation import prepare
 QUIET = {"progress": False}
 RUNS = (0, 1)
 SIMULATED = 4  # people of a timed batch; the others are copies, which cost it as much
+_OPENING = "import sys, napari_fmriclust as f; mask, *runs = sys.argv[1:]; "
+SCRIPTS = {
+    "`Parcellations.fit`": f"{_OPENING}f.Parcellations('modularity', 7, mask=mask).fit(runs)",
+    "`fit_transform`": f"{_OPENING}f.Parcellations('modularity', 7, mask=mask).fit_transform(runs)",
+    "`cluster_group`": f"{_OPENING}f.cluster_group(runs, mask=mask, progress=False)",
+}
 
 
 class People:
@@ -43,6 +50,15 @@ class People:
     def _cleaned(self, runs):
         job = Request(bold=runs, surface=self.options["surface"]).clustering()
         return prepare(job.inputs, job.settings)
+
+    def dealt(self, seed):
+        """The same people, with each one's two runs dealt to the two studies at random."""
+        other, flips = copy(self), np.random.default_rng(seed).integers(2, size=len(self.runs[0]))
+        for name in "runs", "series", "products":
+            own = getattr(self, name)
+            dealt = [[own[run ^ flip][at] for at, flip in enumerate(flips)] for run in RUNS]
+            setattr(other, name, dealt)
+        return other
 
     def labels(self, found):
         return found.values[self.mask] - 1
@@ -126,7 +142,7 @@ def simulated():
 
 
 def write_people(folder, count, mm, frames):
-    """A folder as fMRIPrep would leave it. Gives the first run and the mask."""
+    """A folder as fMRIPrep would leave it. Gives the runs and the mask."""
     mask = folder / "mask.nii.gz"
     runs = [
         folder / f"sub-{at}/func/sub-{at}_task-rest_space-MNI152_desc-preproc_bold.nii.gz"
@@ -140,33 +156,35 @@ def write_people(folder, count, mm, frames):
             sample = fmriclust.simulate(mm, frames, person=person)
             sample.mask.to_filename(mask)
             sample.bold.to_filename(run)
-    return runs[0], mask
+    return runs, mask
 
 
 def cost(data, mm, frames, counts):
-    """One worker, so that the peak is that of the process that does all the work."""
-    title = f"`batch --individual` on one worker: {mm} mm, {frames} frames"
-    table(title, "people", "seconds", "single clusterings a person", "GB")
+    """The peak is that of the largest process: with Dask, of one worker."""
+    title = f"A study: {mm} mm, {frames} frames"
+    table(title, "people", "by", "seconds", "single clusterings a person", "GB")
     folder, out = data.work / f"people-{mm}mm", data.work / "people-maps"
-    run, mask = write_people(folder, max(counts), mm, frames)
-    single, memory = command("modularity", run, "--mask", mask, "-o", f"{out}.nii.gz", repeats=3)
-    row("1, clustered alone", f"{single:.1f}", "1", f"{memory:.2f}")
-    for count in counts:
+    runs, mask = write_people(folder, max(counts), mm, frames)
+    alone = command("modularity", runs[0], "--mask", mask, "-o", f"{out}.nii.gz", repeats=3)
+
+    def report(count, name, seconds, memory):
+        row(count, name, f"{seconds:.1f}", f"{seconds / count / alone[0]:.2f}", f"{memory:.2f}")
+
+    def batch(count, *options):
         shutil.rmtree(out, ignore_errors=True)
         chosen = "--participant", *(f"{person:03}" for person in range(count))
-        options = "--mask", mask, "--individual", "--workers", 1
-        seconds, memory = command("batch", folder, out, *options, *chosen)
-        row(count, f"{seconds:.1f}", f"{seconds / count / single:.2f}", f"{memory:.2f}")
-    shutil.rmtree(out, ignore_errors=True)
-    chosen = "--participant", *(f"{person:03}" for person in range(counts[0]))
-    seconds = command("batch", folder, out, "--mask", mask, "--individual", *chosen)[0]
-    row(f"{counts[0]}, all workers", f"{seconds:.1f}", f"{seconds / counts[0] / single:.2f}", "")
-    if data.slow_peers:
-        runs = sorted(folder.glob("sub-*/func/*_bold.nii.gz"))[: min(counts)]
-        joined = os.pathsep.join(map(str, runs))
-        seconds, memory = process(peers.__file__, "kmeans", 7, joined, mask, f"{out}.nii.gz")
-        each = f"{seconds / len(runs) / single:.2f}"
-        row(f"{len(runs)}, nilearn's k-means", f"{seconds:.1f}", each, f"{memory:.2f}")
+        return command("batch", folder, out, "--mask", mask, "--individual", *options, *chosen)
+
+    report(1, "clustered alone", *alone)
+    for name, script in SCRIPTS.items():
+        report(counts[0], name, *process("-c", script, mask, *runs[: counts[0]]))
+    report(counts[0], "`batch --individual`, one worker", *batch(counts[0], "--workers", 1))
+    for count in counts:
+        report(count, "`batch --individual`", *batch(count))
+    for count in counts if data.slow_peers else ():
+        joined = os.pathsep.join(map(str, runs[:count]))
+        peer = process(peers.__file__, "kmeans", 7, joined, mask, f"{out}.nii.gz")
+        report(count, "nilearn's k-means", *peer)
 
 
 def main(data):

@@ -18,6 +18,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import nibabel as nib
 import numpy as np
@@ -25,11 +26,13 @@ import raw
 import raw_scores
 import regions
 from common import SEEDS, Data, row
+from people import People
 from real import Halves
 from sklearn.metrics import adjusted_rand_score as ari
 
 from napari_fmriclust import constants, load, simulate
 from napari_fmriclust.algorithms import consensus_partition
+from napari_fmriclust.group import joined
 from napari_fmriclust.methods import find_method
 from napari_fmriclust.methods.applying import apply_method
 from napari_fmriclust.methods.atlas import fitting
@@ -37,8 +40,10 @@ from napari_fmriclust.pipeline.request import Request
 from napari_fmriclust.signals.preparation import prepare
 
 NETWORKS = "people", "rest", "haxby", "raw", "phantoms", "scattered", "faint"
-CASES = *NETWORKS, "atlas", "surface", "slabs", "counts", "seeds", "many", "parcels", "regions"
-# Each part: the constants that switch it off, the cases that it bears on, and the method.
+OTHERS = "atlas", "group", "surface", "slabs", "counts", "seeds", "many", "parcels", "regions"
+CASES = *NETWORKS, *OTHERS
+PLAIN = patch.object(joined, "profile_components", lambda rows, count, *_: rows[:, : 2 * count] + 0)
+# Each part: the constants or the patch that switch it off, the cases, and the method.
 PARTS = {
     "weights of frequencies": ({"WHITE_NOISE_RIDGE": 1e6}, ["people", "rest", "raw"]),
     "weights of frames": ({"LOUDEST_FRAME": 1e6}, ["people", "rest", "haxby"]),
@@ -52,6 +57,8 @@ PARTS = {
     "the neighbours' bonus": ({"BONUS": 0}, ["rest", "raw", "phantoms"]),
     "its weak start": ({"FIRST_BONUS": 1}, ["scattered", "faint"]),
     "an atlas's prior": ({"PRIOR_WEIGHT": 0}, ["atlas"]),
+    "evening the scatter": ({"EVEN_SCATTER": 1e6}, ["atlas", "group"]),
+    "a group's profiles": (PLAIN, ["group"]),
     "DMoN's heads": ({"DMON_HEADS": 1}, ["seeds"], "dmon"),
 }
 
@@ -70,6 +77,12 @@ def on_items(image, series):
 def fitted(series, atlas):
     method = fitting(series.domain.scatter(atlas + 1))
     return apply_method(method, series, method.settings()).labels
+
+
+def dice(labels, network):
+    """Of the cluster that holds most of a network."""
+    found = labels == np.bincount(labels[network]).argmax()
+    return 2 * (found & network).sum() / (found.sum() + network.sum())
 
 
 class Scores:
@@ -113,6 +126,20 @@ class Scores:
             maps = [fitted(half, yeo) for half in halves.series]
             yield f"Yeo {count} DCBC", halves.score(maps)[0]
             yield f"Yeo {count} ARI", ari(*(each[yeo >= 0] for each in maps))
+
+    def group(self):
+        everyone = People(self.folder / "people")
+        yeo = everyone.labels(load(self.folder / "people/lh.Yeo7.annot"))
+        for count, seed in product((7, 17), range(8)):
+            people = everyone.dealt(seed)
+            groups, maps = people.together(method=self.method.name, n_clusters=count, seed=seed)
+            retest, between, dcbc, _ = people.scores(maps)
+            yield f"K {count} group's ARI", ari(*groups)
+            yield f"K {count} retest", retest
+            yield f"K {count} retest less between", retest - between
+            yield f"K {count} DCBC", dcbc
+            if count == 7:
+                yield "frontoparietal Dice", np.mean([dice(at, yeo == 5) for at in groups])
 
     def resting(self):
         def make():
@@ -215,9 +242,7 @@ class Scores:
     def scattered(self):
         series, truth = self.simulated("scattered", 3, 200, noise=4, specks=60)
         for seed in SEEDS:
-            labels, balls = self.labels(series, 7, seed), truth == 6
-            found = labels == np.bincount(labels[balls]).argmax()
-            yield "Dice", 2 * (found & balls).sum() / (found.sum() + balls.sum())
+            yield "Dice", dice(self.labels(series, 7, seed), truth == 6)
 
     def faint(self):
         for noise in 3, 5, 7, 9:
@@ -276,17 +301,13 @@ def scored(data, method, cases):
 
 def print_parts(data, cases):
     usual = cache(lambda method, case: scored(data, method, [case]))
-    for part, (switches, relevant, *methods) in PARTS.items():
+    for part, (switch, relevant, *methods) in PARTS.items():
         for case, method in product(sorted(set(relevant) & set(cases)), methods or ["modularity"]):
-            before, saved = (
-                usual(method, case),
-                {name: getattr(constants, name) for name in switches},
-            )
-            vars(constants).update(switches)
+            before = usual(method, case)
             unpickled.cache_clear()  # a series keeps its features
-            for name, values in scored(data, method, [case]).items():
-                row(part, name, with_error(np.subtract(before[name], values), "+"))
-            vars(constants).update(saved)
+            with patch.multiple(constants, **switch) if isinstance(switch, dict) else switch:
+                for name, values in scored(data, method, [case]).items():
+                    row(part, name, with_error(np.subtract(before[name], values), "+"))
             unpickled.cache_clear()
 
 

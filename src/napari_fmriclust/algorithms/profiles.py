@@ -7,6 +7,7 @@ Networks stand out once a connection counts mainly as strong or weak.
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import eigh
 
 from .. import constants
 from ..parallel import in_parallel
@@ -29,8 +30,8 @@ def profile_components(
     rescale(units)
     seeds = units[spread_sample(len(units), constants.PROFILE_SEEDS, random)]
     sample = units[spread_sample(len(units), _SAMPLE, random)]
-    correlations = sample @ seeds.T
-    levels = np.quantile(correlations, 1 - 1 / max(n_networks, 2), axis=0).astype(np.float32)
+    correlations = seeds @ sample.T
+    levels = np.quantile(correlations, 1 - 1 / max(n_networks, 2), axis=1).astype(np.float32)
     spread = max(float(correlations.std()), 1e-6)
 
     def profiles(some: np.ndarray) -> np.ndarray:
@@ -38,9 +39,10 @@ def profile_components(
         return strong - strong.mean(axis=1, keepdims=True)
 
     known = profiles(sample)
-    centre, count = known.mean(axis=0), min(max(n_networks, _FEWEST), rows.shape[1])
+    centre, count = known.mean(axis=0), min(max(n_networks, _FEWEST), *rows.shape)
     known -= centre
-    axes = np.ascontiguousarray(np.linalg.eigh(known.T @ known)[1][:, : -count - 1 : -1])
+    leading = len(seeds) - count, len(seeds) - 1
+    axes = eigh(known.T @ known, subset_by_index=leading)[1][:, ::-1].copy()
     blocks = np.split(units, range(_BLOCK, len(units), _BLOCK))
     found = in_parallel(
         lambda some, _: (profiles(some) - centre) @ axes, blocks, progress, "Finding profiles"
