@@ -20,6 +20,7 @@ def nilearn_map(method, count, bold, mask, fwhm=4.0, standardize="zscore_sample"
         standardize=standardize,
         detrend=True,
         random_state=seed,
+        n_jobs=2 if isinstance(bold, list) else 1,
     )
     return model.fit(bold).labels_img_
 

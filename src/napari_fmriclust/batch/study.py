@@ -60,7 +60,7 @@ class Study:
         learned = self._groups(LEARNED) if self._learns_from_atlas else {}
         learned = {at: some for at, some in learned.items() if _can_meet(some)}
         later = learned or (clustered if fits_group_map else {})
-        with temporary_store(self.folder, len(self.subjects) if later else 0) as store:
+        with temporary_store(self.folder, bool(later)) as store:
             errands = [self._first_errand(at, store, clustered, learned) for at in self.subjects]
             self._note(workers.attempt(errands))
             self._note(self._group_maps(workers, store, clustered, None))

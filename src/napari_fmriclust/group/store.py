@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..settings import Settings
     from .member import Evidence, Member
 
-# Of all people's cleaned series together. Beyond that, their runs are read a second time.
+# Of all people's cleaned series together. The runs of any further people are read a second time.
 _MOST_BYTES = 50e9
 
 
@@ -29,7 +29,7 @@ class Store:
     """A folder that only this job writes, and that is removed after it."""
 
     folder: Path
-    room: float = 0  # in bytes, for each person's cleaned series
+    room: float = 0  # in bytes, for the people's cleaned series
 
     def put(self, member: Member, series: Series, settings: Settings, cache: SeriesCache) -> None:
         """`cache` holds the series, and all else that was found while reading the runs."""
@@ -37,7 +37,8 @@ class Store:
         from .member import Evidence
 
         self._write(member.name, "evidence", Evidence.of(series, settings))
-        if 0 < cache.n_bytes <= self.room:
+        taken = sum(path.stat().st_size for path in self.folder.glob("*.cache"))
+        if 0 < cache.n_bytes <= self.room - taken:
             found = features_and_components(series, settings)
             self._write(member.name, "cache", (cache.entries(), series, settings, found))
         self._write(member.name, "member", member)
@@ -81,9 +82,9 @@ class Store:
 
 
 @contextmanager
-def temporary_store(parent: Path, to_fit: int) -> Iterator[Store]:
-    """With room for the series of `to_fit` people, who will each get an individual map."""
+def temporary_store(parent: Path, individual: bool) -> Iterator[Store]:
+    """With room for the people's series, if each will get an `individual` map."""
     with staging_in(parent) as staging:
         (folder := staging / "people").mkdir(0o700)  # a pickle runs whatever is put in it
         room = min(shutil.disk_usage(folder).free / 2, _MOST_BYTES)
-        yield Store(folder, room / to_fit if to_fit else 0)
+        yield Store(folder, room if individual else 0)

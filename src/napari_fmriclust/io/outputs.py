@@ -70,7 +70,8 @@ def as_image(values: np.ndarray, geometry: Geometry, table: LabelTable | None = 
         return cifti_image(values, geometry, table)
     assert isinstance(geometry, Grid)
     if values.ndim > 1:
-        return geometry.image(np.stack([geometry.to_array(row) for row in values], axis=-1))
+        maps = values.reshape(len(values), *geometry.ras.shape)
+        return geometry.image(geometry.from_ras(np.moveaxis(maps, 0, -1)))
     if table is None:
         return geometry.image(geometry.to_array(values))
     small = values.max() <= np.iinfo(np.int16).max

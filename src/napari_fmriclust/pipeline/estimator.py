@@ -219,7 +219,7 @@ class Parcellations(TransformerMixin, BaseEstimator):
             )
         signals = signals if signals.dtype == np.float64 else signals.astype(np.float32)
         columns = np.searchsorted([0, *found.numbers], found.values)
-        return as_image(np.insert(signals, 0, 0, axis=-1)[..., columns], found.geometry)
+        return as_image(np.insert(signals, 0, 0, axis=-1).take(columns, axis=-1), found.geometry)
 
 
 def _paired(imgs: Any, confounds: Any) -> tuple[list[Any], list[Any]]:
@@ -244,9 +244,11 @@ def _means(run: BrainImage, labels: np.ndarray, numbers: list[int], fwhm: float)
     if not sizes.all():
         warn_of([f"{(sizes == 0).sum()} parcels lie outside {run.name}, and have a signal of 0."])
     averaging = sparse.csr_array((1 / sizes[rows], (rows, items)), (len(numbers), len(labels)))
-    whole, frames, means = run.geometry.select(np.ones(len(labels), bool)), run.frames(), []
+    domain = run.geometry.select((labels > 0) | bool(fwhm))  # smoothing draws on all the items
+    read = np.flatnonzero(domain.mask)
+    averaging, frames, means = averaging[:, read], run.frames(read), []
     # A frame's array may be reused for the next.
     while block := [frame.astype(np.float32) for frame in islice(frames, _FRAMES_AT_ONCE)]:
         values = np.nan_to_num(np.column_stack(block), posinf=0, neginf=0)
-        means.append(averaging @ (whole.smooth(values, fwhm) if fwhm else values))
+        means.append(averaging @ domain.smooth(values, fwhm))
     return np.hstack(means).T

@@ -115,7 +115,7 @@ def cluster_group(
     own = {key: at for key, at in options.items() if key in Settings.model_fields}
     with (
         reporting(progress) as report,
-        temporary_store(Path(tempfile.gettempdir()), individual * len(requests)) as store,
+        temporary_store(Path(tempfile.gettempdir()), individual) as store,
     ):
 
         def join(name: str, request: Request, cache: SeriesCache) -> None:
