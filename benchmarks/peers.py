@@ -1,4 +1,4 @@
-"""What researchers use today. `peers.py METHOD K BOLD MASK OUT` is a whole nilearn run."""
+"""What researchers use today. `peers.py METHOD K BOLD MASK OUT [JOBS]` runs nilearn."""
 
 import os
 import random
@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 
 
-def nilearn_map(method, count, bold, mask, fwhm=4.0, standardize="zscore_sample", seed=0):
+def nilearn_map(method, count, bold, mask, fwhm=4.0, standardize="zscore_sample", seed=0, jobs=1):
     from nilearn.regions import Parcellations
 
     model = Parcellations(
@@ -20,7 +20,7 @@ def nilearn_map(method, count, bold, mask, fwhm=4.0, standardize="zscore_sample"
         standardize=standardize,
         detrend=True,
         random_state=seed,
-        n_jobs=2 if isinstance(bold, list) else 1,
+        n_jobs=jobs,
     )
     return model.fit(bold).labels_img_
 
@@ -89,6 +89,6 @@ def infomap(rows, far, density=0.005):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    name, clusters, run, grey, out = sys.argv[1:]
-    runs = run.split(os.pathsep)
-    nilearn_map(name, int(clusters), runs if runs[1:] else run, grey).to_filename(out)
+    name, clusters, run, grey, out, *jobs = sys.argv[1:]
+    runs, jobs = run.split(os.pathsep), int(jobs[0]) if jobs else 1
+    nilearn_map(name, int(clusters), runs if runs[1:] else run, grey, jobs=jobs).to_filename(out)

@@ -181,10 +181,10 @@ def cost(data, mm, frames, counts):
     report(counts[0], "`batch --individual`, one worker", *batch(counts[0], "--workers", 1))
     for count in counts:
         report(count, "`batch --individual`", *batch(count))
-    for count in counts if data.slow_peers else ():
-        joined = os.pathsep.join(map(str, runs[:count]))
-        peer = process(peers.__file__, "kmeans", 7, joined, mask, f"{out}.nii.gz")
-        report(count, "nilearn's k-means", *peer)
+    joined = os.pathsep.join(map(str, runs[: counts[0]]))  # 100 people take it over 24 GB
+    for jobs in (1, 2) if data.slow_peers else ():
+        peer = process(peers.__file__, "kmeans", 7, joined, mask, f"{out}.nii.gz", jobs)
+        report(counts[0], f"nilearn's k-means, {jobs} at a time", *peer)
 
 
 def main(data):

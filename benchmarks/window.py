@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import nibabel as nib
 import numpy as np
@@ -176,6 +177,21 @@ def on_the_cortex(window):
         window.measure(f"the {view} view", views.buttons[view].click)
 
 
+def a_study(window, data, folder):
+    from people import write_people
+    from qtpy.QtWidgets import QFileDialog
+
+    runs, mask = write_people(data.work / "people-2mm", 10, 2, 300)
+    window.dock("Group clustering")
+    window.widget.output.value, window.widget.mask.value = folder / "study", mask
+    with patch.object(QFileDialog, "getOpenFileNames", lambda *_: (list(map(str, runs)), "")):
+        window.press("ten people at 2 mm: choosing their runs", "Runs…")
+    window.press("their group's map, their own maps and the report")
+    window.widget = window.viewer.window.dock_widgets[f"Study browser ({PLUGIN})"]
+    window.spin(lambda: None, window.idle)
+    window.measure("choosing a person", lambda: window.widget.table.selectRow(3))
+
+
 def threads(name):
     return [each for each in threading.enumerate() if each.name == name]
 
@@ -202,6 +218,8 @@ def main(data):
         at_2_mm(window, large)
         window.clear()
         on_the_cortex(window)
+        window.clear()
+        a_study(window, data, Path(folder))
         window.viewer.close()
 
 

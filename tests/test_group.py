@@ -5,9 +5,11 @@ import pytest
 from helpers import AFFINE, ari, blocks, fmriprep_run, image, save
 from scipy import ndimage
 from scipy.linalg import subspace_angles
+from sklearn.decomposition import PCA
 
 from napari_fmriclust import InputError, cluster_group, individualize, load
 from napari_fmriclust.algorithms.joining import joined_components
+from napari_fmriclust.algorithms.profiles import profile_components
 from napari_fmriclust.group.learning import without
 from napari_fmriclust.pipeline.discovery import subjects_of
 from napari_fmriclust.pipeline.request import Request
@@ -44,6 +46,16 @@ def test_joining_gives_the_leading_components_of_everyone_side_by_side():
     exact, strengths, _ = np.linalg.svd(np.hstack(people), full_matrices=False)
     assert subspace_angles(rows, exact[:, :4]).max() < 0.02
     np.testing.assert_allclose(np.linalg.norm(rows, axis=0), strengths[:4], rtol=0.01)
+
+
+def test_profiles_are_the_leading_components_of_the_dense_matrix():
+    random = np.random.default_rng(0)
+    rows = (np.eye(8)[np.arange(400) % 8] + random.normal(0, 0.2, (400, 8))).astype("f4")
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    r = units @ units.T
+    dense = np.tanh((r - np.quantile(r, 6 / 7, axis=0)) / r.std())
+    exact = PCA(7, svd_solver="full").fit_transform(dense - dense.mean(axis=1, keepdims=True))
+    np.testing.assert_allclose(np.abs(profile_components(rows, 7)), np.abs(exact), atol=0.01)
 
 
 @pytest.mark.parametrize("contiguous", [False, True])
@@ -127,8 +139,8 @@ def test_parcels_stay_in_one_piece():
         assert pieces == [1] * 12
 
 
-@pytest.mark.parametrize("room", [True, False])
-def test_runs_are_cleaned_once_where_the_disk_has_room(monkeypatch, room):
+@pytest.mark.parametrize(("room", "cleanings"), [(1e9, 3), (2.4e6, 5), (0, 6)])
+def test_runs_are_cleaned_once_where_the_disk_has_room(monkeypatch, room, cleanings):
     from napari_fmriclust.group import store
     from napari_fmriclust.methods import stages
     from napari_fmriclust.signals.assembly import Assembly
@@ -136,11 +148,11 @@ def test_runs_are_cleaned_once_where_the_disk_has_room(monkeypatch, room):
     calls, clean, reduce = [], Assembly.run, stages.components_of
     monkeypatch.setattr(Assembly, "run", lambda *at: calls.append("clean") or clean(*at))
     monkeypatch.setattr(stages, "components_of", lambda *at: calls.append("reduce") or reduce(*at))
-    monkeypatch.setattr(store, "_MOST_BYTES", 1e9 * room)
+    monkeypatch.setattr(store, "_MOST_BYTES", room)
     runs = [person(seed) for seed in range(3)]
     runs[0].dataobj[:, 0] = runs[1].dataobj[:, 0] = 0
     group = together(runs)
-    assert calls == ["clean", "reduce"] * (3 if room else 6)
+    assert calls == ["clean", "reduce"] * cleanings
     assert ari(halves(8)[:, 1:], group.people["person 3"].labels[:, 1:]) == 1
 
 

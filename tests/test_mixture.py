@@ -86,3 +86,11 @@ def test_every_method_gives_probabilities_that_favour_its_labels(name, options, 
 
 def test_a_result_records_its_constants():
     assert cluster(blocks()[0]).record.provenance.constants["bonus"] == constants.BONUS
+
+
+def test_under_a_prior_a_swing_within_the_clusters_counts_less():
+    truth, rows = stretches(2, 0.2)
+    rows[:, [0, 2]] += np.random.default_rng(1).standard_normal((SIZE, 1), np.float32) / 2
+    everywhere = Probabilities.of(np.full((SIZE, 2), 1 / 2))
+    errors = (refine(features(rows, ALONE), truth, everywhere)[0] != truth).mean()
+    assert errors < (rows[:, :2].argmax(axis=1) != truth).mean() / 2

@@ -7,7 +7,7 @@ depend on how many there are. Whole tasks share the cores instead.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_REPORTS = 0.03
+_AT_A_TIME = 2
 # The cores of the running job or task; None outside any.
 _cores: ContextVar[int | None] = ContextVar("cores", default=None)
 
@@ -62,17 +63,17 @@ def _cores_of_process() -> int:
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[int]:
+def one_blas_thread(granted: int | None = None) -> Iterator[int]:
     """Keep BLAS to one thread, and give the cores that the caller may fill with tasks.
 
-    Those are the process's cores, or fewer if the host limits BLAS, as OMP_NUM_THREADS does.
-    It nests at no cost, and also serves as a decorator.
+    Those are the process's cores, or fewer if the host limits BLAS, as OMP_NUM_THREADS does, unless
+    they are `granted`. It nests at no cost, and also serves as a decorator.
     """
     if cores := _cores.get():
         yield cores
         return
     with _BLAS_LIMIT as allowed:
-        cores = min([_cores_of_process(), *allowed])
+        cores = granted or min([_cores_of_process(), *allowed])
         token = _cores.set(cores)
         try:
             yield cores
@@ -103,6 +104,15 @@ def in_parallel(
             progress(stage, index / len(items))
             results.append(task(item, as_step(progress, stage, index, len(items))))
         return results
+
+
+def few_at_a_time(
+    task: Callable[[Item], Result], items: Sequence[Item], progress: Progress, stage: str
+) -> Iterator[Result]:
+    """As `in_parallel`, for results that are too large to hold all at once."""
+    for start in range(0, len(items), _AT_A_TIME):
+        progress(stage, start / len(items))
+        yield from in_parallel(lambda item, _: task(item), items[start : start + _AT_A_TIME])
 
 
 def _in_threads(

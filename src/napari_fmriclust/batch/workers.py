@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from heapq import nlargest
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -53,6 +54,7 @@ _KILLED = "Its worker died each time, most likely for lack of memory."
 class Workers:
     client: Client
     say: Callable[[str], None]
+    cores: int | None = None  # of them all, where one may take the others' while those are idle
 
     def attempt(self, errands: Sequence[Errand]) -> Iterator[Outcome]:
         """The outcome of each task, as it ends."""
@@ -71,8 +73,9 @@ class Workers:
         from distributed import KilledWorker
 
         ended: SimpleQueue[Future] = SimpleQueue()
+        attempt = partial(_attempt, cores=self.cores if len(errands) == 1 else None)
         pending = {
-            self.client.submit(_attempt, [*each.items()], pure=False): each for each in errands
+            self.client.submit(attempt, [*each.items()], pure=False): each for each in errands
         }
         for future in pending:
             future.add_done_callback(ended.put)
@@ -113,9 +116,9 @@ class InTurn:
         self.progress(f"{self._state[0]}: {stage}", self._state[1])
 
 
-def _attempt(tasks: list[tuple[Path, Task]]) -> list[Outcome]:
+def _attempt(tasks: list[tuple[Path, Task]], cores: int | None) -> list[Outcome]:
     # Each warning is also a note of the map, which the outcome gives.
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), one_blas_thread(cores):
         return list(_outcomes(tasks))
 
 

@@ -15,6 +15,7 @@ from ..batch.study import Study
 from ..batch.tasks import Recipe
 from ..batch.workers import Workers, local_cluster, memory_of_a_worker
 from ..errors import InputError
+from ..parallel import one_blas_thread
 from ..pipeline.discovery import find_subjects
 from ..progress import reporting
 from ..study.roster import SUMMARY, people_in, require_listed
@@ -45,8 +46,8 @@ def batch(arguments: Namespace) -> int:
         only={each.entities["sub"] for each in subjects} if arguments.participant else (),
         announce=_announce,
     )
-    with _cluster(arguments, study) as client:
-        outcomes = study.run(Workers(client, _say))
+    with _cluster(arguments, study) as client, one_blas_thread() as cores:
+        outcomes = study.run(Workers(client, _say, None if arguments.scheduler else cores))
     done = sum(not outcome.failed for outcome in outcomes)
     print(f"{done} of {len(outcomes)} maps are done; see {folder / SUMMARY}")
     # Each job of an array would otherwise collect everyone.

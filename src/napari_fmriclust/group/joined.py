@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..geometry.base import Domain
 from ..memory import require_memory
 from ..methods.chances import as_other_runs
 from ..methods.stages import features_from, remember_features
-from ..parallel import in_parallel
+from ..parallel import few_at_a_time, in_parallel
 from ..progress import Progress
 from ..settings import Settings
 from ..signals.features.components import Components
@@ -29,7 +28,7 @@ from .store import Store
 @dataclass(frozen=True)
 class Joined:
     rows: np.ndarray  # items x components
-    widths: tuple[int, ...]  # how many of the frames each person gave
+    widths: tuple[int, ...]  # each person counts as so many frames
     domain: Domain
     settings: Settings
 
@@ -39,26 +38,21 @@ class Joined:
     ) -> Joined:
         count = constants.PARCEL_COMPONENTS if settings.contiguous else constants.COMPONENTS
         require_memory(4.0 * domain.size * 8 * count, "Joining the people")
-        widths = []
 
-        def scaled() -> Iterator[np.ndarray]:
-            for index, name in enumerate(people.names):
-                progress("Joining the people", index / len(people.names))
-                has, person = store.evidence(name).on(domain)
-                if not has.any():
-                    raise InputError(
-                        f"The mask of {name} misses the others'; leave that person out."
-                    )
-                rescale(person.rows, settings.standardize)
-                rows = np.zeros((domain.size, person.rows.shape[1]), np.float32)
-                rows[has] = person.rows * (np.sqrt(has.sum()) / np.linalg.norm(person.rows))
-                widths.append(rows.shape[1])
-                yield rows
+        def scaled(name: str) -> np.ndarray:
+            has, person = store.evidence(name).on(domain)
+            if not has.any():
+                raise InputError(f"The mask of {name} misses the others'; leave that person out.")
+            rescale(person.rows, settings.standardize)
+            rows = np.zeros((domain.size, person.rows.shape[1]), np.float32)
+            rows[has] = person.rows * (np.sqrt(has.sum()) / np.linalg.norm(person.rows))
+            return rows
 
-        rows = joined_components(scaled(), count)
+        everyone = few_at_a_time(scaled, people.names, progress, "Joining the people")
+        rows = joined_components(everyone, count)
         # An item that some people lack would otherwise pass for a weak one.
         rows /= domain.gather(people.coverage)[:, None]
-        return cls(rows, tuple(widths), domain, settings)
+        return cls(rows, (rows.shape[1],) * len(people.names), domain, settings)
 
     def as_series(self, progress: Progress) -> Series:
         """What a method takes for a run. Networks are told apart by their profiles."""

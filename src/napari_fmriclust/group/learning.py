@@ -7,7 +7,6 @@ anyone can be left out of it again with nothing but the saved atlas and their ow
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -15,12 +14,14 @@ from scipy import sparse
 
 from ..algorithms.mixture import Probabilities, refine
 from ..methods.atlas import blurred
+from ..parallel import few_at_a_time
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..results.probabilities import ProbabilityMaps
 from ..settings import Settings
 from ..signals.series import Series
 from .member import Evidence
+from .store import Store
 
 
 class _Guess:
@@ -68,19 +69,17 @@ def _summing_to_one(chances: Probabilities) -> Probabilities:
     return chances._replace(values=chances.values / totals)
 
 
-def learned(
-    atlas: Parcellation, people: Iterable[Evidence], progress: Progress = silent
-) -> Parcellation:
+def learned(atlas: Parcellation, store: Store, progress: Progress = silent) -> Parcellation:
     """The map with its probabilities across people, and the share of them that has its label.
 
     Its record says who they are, how much each counts, and how far the map is blurred.
     """
-    guess, count = _Guess(atlas, progress), len(atlas.record.provenance.maps)
+    guess, names = _Guess(atlas, progress), atlas.record.provenance.maps
     table = guess.table(*guess.prior, np.ones(guess.domain.size, bool))
     agreeing, present = np.zeros((2, guess.domain.size), np.float32)
-    for index, person in enumerate(people):
-        progress("Learning where people differ", index / count)
-        step, labels = guess.step_to(person)
+    stage = "Learning where people differ"
+    steps = few_at_a_time(lambda name: guess.step_to(store.evidence(name)), names, progress, stage)
+    for step, labels in steps:
         table += step
         agreeing += labels == guess.labels
         present += labels >= 0

@@ -67,7 +67,7 @@ def group_map(
     )
     start = replace(start, target_mask=people.target_mask, inputs=[*start.inputs, *people.paths])
     start = replace(start, title="the group's map")
-    return learned(start, map(store.evidence, people.names), progress)
+    return learned(start, store, progress)
 
 
 def _clustered(
