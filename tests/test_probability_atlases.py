@@ -50,7 +50,7 @@ def test_per_cent_on_another_grid_gives_the_same_map_with_fsls_names(tmp_path):
 
 
 def test_where_the_run_says_little_the_probabilities_decide():
-    run, truth = blocks(noise=12)
+    run, truth = blocks(noise=16)
     sure = np.float32(truth[..., None] == [1, 2, 3]) * 0.997 + 0.001
     vague = np.float32(truth[..., None] == [1, 2, 3]) * 0.01 + 0.33
     kept = [

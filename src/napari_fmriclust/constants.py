@@ -35,6 +35,7 @@ BONUS = 11.7  # log odds for the label of all an item's neighbours, in a noisy r
 PARCEL_BONUS = 18.0  # a parcel is nearly all border, and has no distant part to learn from
 FIRST_BONUS = 0.3  # its share in the first pass, so small regions regain what smoothing took
 PRIOR_WEIGHT = 0.33  # a prior errs over whole patches, so each item counts only a part of it
+HIGHEST_FLOOR = 1 / 7  # under a prior's chances: with more, that of a few labels would hardly count
 LEAST_INDEPENDENCE = 0.25  # as after preprocessing; smoother runs would only copy their prior
 EVEN_SCATTER = 0.4  # of the largest variance within clusters, added to all before they are evened
 ATLAS_BLUR = 0.055  # of its extent, 10 mm in a human brain: how far borders differ between people

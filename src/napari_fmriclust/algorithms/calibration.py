@@ -18,7 +18,7 @@ from ..progress import Progress, silent
 from .compiling import compiled
 from .features import Features
 from .merging import which_touch
-from .mixture import KEPT, Probabilities, fit_clusters, prior_strengths
+from .mixture import KEPT, Probabilities, fit_clusters, prior_floor, prior_strengths
 from .refitting import Sample
 
 _RIVALS, _BLOCK, _STEPS = 16, 20_000, 15
@@ -50,9 +50,10 @@ def calibrated(
     rivals = _rivals(means, labels, features.neighbours if contiguous else None)
     model = features.smoothed, strengths**2 / np.float32(variance), means, rivals
     weight = 0.0 if prior is None else prior_strengths(features.noise, contiguous, True)[1]
+    floor = prior_floor(len(means))
 
     def leads(items: np.ndarray) -> np.ndarray:
-        return _leads(items, labels, *model, raw or sure, prior or sure, weight)
+        return _leads(items, labels, *model, raw or sure, prior or sure, weight, floor)
 
     sample = Sample.of(features, labels, prior, contiguous)
     again = in_parallel(
@@ -121,6 +122,7 @@ def _leads(
     raw: Probabilities,
     prior: Probabilities,
     prior_weight: float,
+    floor: float,
 ) -> np.ndarray:
     """2 x items x rivals: the log odds of each item's label, around it and in the mixture."""
     leads = np.zeros((2, len(items), rivals.shape[1]), np.float32)
@@ -134,7 +136,7 @@ def _leads(
             for column in range(means.shape[1]):
                 difference = smoothed[item, column] - means[label, column]
                 distance += difference * difference
-            chance = _log_chance(prior.labels, prior.values, item, label, 1 / len(means))
+            chance = _log_chance(prior.labels, prior.values, item, label, floor)
             around = prior_weight * chance - precisions[item] * distance / 2
             mixture = _log_chance(raw.labels, raw.values, item, label, _UNCONSIDERED)
             if slot < 0:

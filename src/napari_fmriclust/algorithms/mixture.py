@@ -77,8 +77,8 @@ def refine(
     if prior is not None:
         rows = _evened(rows, strengths, labels)
         offered = np.ascontiguousarray(np.where(prior.values > 0, prior.labels, offered))
-        # Half of the prior is spread evenly, as no atlas can rule a label out.
-        log_prior = np.log1p(prior.values * (labels.max() + 1), dtype=np.float32, order="C")
+        floor = prior_floor(int(labels.max()) + 1)
+        log_prior = np.log1p(prior.values / floor, dtype=np.float32, order="C")
         log_prior *= prior_weight
     found = Probabilities(np.zeros((size, KEPT), np.int32), np.zeros((size, KEPT), np.float32))
     for done, share in enumerate(np.linspace(constants.FIRST_BONUS, 1, constants.PASSES)):
@@ -106,6 +106,11 @@ def prior_strengths(noise: float, contiguous: bool, has_prior: bool) -> tuple[fl
     if has_prior and not contiguous:
         bonus *= independence
     return bonus, constants.PRIOR_WEIGHT / independence
+
+
+def prior_floor(n_clusters: int) -> float:
+    """What is added to each label's prior, as no atlas can rule one out."""
+    return min(1 / n_clusters, constants.HIGHEST_FLOOR)
 
 
 def fit_clusters(
