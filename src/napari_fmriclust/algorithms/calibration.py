@@ -67,7 +67,12 @@ def calibrated(
     kept = np.mean(again == own, axis=0) * (1 - 1 / len(own))
     # The prior changes where the run is unsure too, so the two losses do not add up.
     kept *= min(lasting / max(kept.mean(), 1e-6), 1)
-    weights = _weights(leads(sample.items), rivals[own] >= 0, kept)
+    ahead, real = leads(sample.items), rivals[own] >= 0
+    # A label cannot be lost to a cluster that lies outside the sample, so those items tell nothing.
+    nearest = rivals[own, np.where(real, ahead[0], np.inf).argmin(axis=1)]
+    tested = np.isin(nearest, sample.numbers)
+    tested |= not tested.any()
+    weights = _weights(ahead[:, tested], real[tested], kept[tested])
     shape = len(labels), KEPT
     found = Probabilities(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
 
