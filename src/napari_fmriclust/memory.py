@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from .errors import InputError
+from .heap import return_freed_memory
 
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For each version of cgroups: the files of the limit and the usage, and the prefix in memory.stat.
@@ -18,7 +19,9 @@ _ACCOUNTS = {
 
 
 def require_memory(n_bytes: float, what: str) -> None:
-    free = free_memory()
+    if n_bytes > (free := free_memory()) / 4:  # what our heap keeps counts as taken
+        return_freed_memory()
+        free = free_memory()
     if n_bytes > free:
         raise InputError(
             f"{what} would need about {n_bytes / 1e9:,.1f} GB of memory, "

@@ -165,16 +165,21 @@ def _assign_items(
     """The E step: each item in turn takes its likeliest label, given its neighbours' labels."""
     scores, options = np.zeros(len(means)), np.empty(len(means), np.int32)
     open_to = np.full(len(means), -1, np.int32)
+    around = np.full(neighbours.shape[1], -1, np.int32)
     for item in range(len(labels)):
-        own = best = options[0] = labels[item]
-        count, open_to[own], scores[own] = 1, item, 0.0
         for slot in range(neighbours.shape[1]):
-            if neighbours[item, slot] >= 0:
-                label = labels[neighbours[item, slot]]
-                if open_to[label] != item:
-                    options[count], open_to[label], scores[label] = label, item, 0.0
-                    count += 1
-                scores[label] += votes[item]
+            other = neighbours[item, slot]
+            around[slot] = labels[np.uint32(max(other, 0))] | -(other < 0)
+        own = best = label = labels[item]
+        count = 0
+        while label >= 0:  # each label around in turn, counted without a branch
+            alike = following = np.int32(0)
+            for slot in range(len(around)):
+                alike += np.int32(around[slot] == label)
+                around[slot] = -1 if around[slot] == label else around[slot]
+                following = max(following, np.int32(around[slot] + 1))
+            options[count], open_to[label], scores[label] = label, item, alike * votes[item]
+            count, label = count + 1, following - 1
         for slot in range(offered.shape[1]):
             label = offered[item, slot]
             if open_to[label] != item and not contiguous:

@@ -18,6 +18,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from ..errors import Cancelled, InputError
+from ..heap import ONE_KEPT_HEAP
 from ..io.meshes import MeshPaths
 from ..io.reading import open_runs
 from ..memory import free_memory
@@ -43,8 +44,10 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _LOCAL_CONFIG = {
     # Dask would give up for good a worker that is down 15 s after a death, and we would wait.
     "distributed.deploy.lost-worker-timeout": "24h",
-    # With Dask's setting, glibc maps and unmaps each large temporary array anew.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    **{
+        f"distributed.nanny.pre-spawn-environ.{name}": value
+        for name, (_, value) in ONE_KEPT_HEAP.items()
+    },
     "distributed.worker.profile.enabled": False,
 }
 _KILLED = "Its worker died each time, most likely for lack of memory."

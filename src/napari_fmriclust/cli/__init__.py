@@ -11,7 +11,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from ..errors import InputError, UnknownSpace
-from ..heap import share_one_heap
+from ..heap import keep_one_heap
 
 # Collecting after every 700 new objects, as is usual, slows the large imports by a fifth.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -22,7 +22,7 @@ def run() -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # An import holds Python's lock for 5 ms at a time, and the reading beside it asks very often.
     sys.setswitchinterval(1e-4)
-    share_one_heap()
+    keep_one_heap()
     status = main()
     gc.freeze()  # collecting the libraries at exit takes 0.3 s, and 0.7 s with torch
     return status

@@ -36,49 +36,47 @@ class Store:
         from ..methods.stages import features_and_components
         from .member import Evidence
 
-        self._write(member.name, "evidence", Evidence.of(series, settings))
-        taken = sum(path.stat().st_size for path in self.folder.glob("*.cache"))
-        if 0 < cache.n_bytes <= self.room - taken:
-            found = features_and_components(series, settings)
-            self._write(member.name, "cache", (cache.entries(), series, settings, found))
-        self._write(member.name, "member", member)
-
-    def has(self, name: str) -> bool:
-        return self._path(name, "member").exists()
-
-    def member(self, name: str) -> Member:
-        return self._read(name, "member")
-
-    def evidence(self, name: str) -> Evidence:
-        return self._read(name, "evidence")
-
-    def restore(self, name: str, cache: SeriesCache) -> None:
-        """Give a cache what it held when the person was put here, if there was room."""
-        from ..methods.stages import remember_features
-
-        if self._path(name, "cache").exists():
-            entries, series, settings, found = self._read(name, "cache")
-            self._path(name, "cache").unlink()
-            remember_features(series, settings, *found)
-            cache.update(entries)
-
-    def _path(self, name: str, kind: str) -> Path:
-        return self.folder / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.{kind}"
-
-    def _write(self, name: str, kind: str, content: object) -> None:
-        partial = self._path(name, "partial")
+        taken = sum(path.stat().st_size for path in self.folder.glob("*.person"))
+        has_room = 0 < cache.n_bytes <= self.room - taken
+        kept = cache.entries(), series, settings, features_and_components(series, settings)
+        partial = self._path(member.name).with_suffix(".partial")
         try:
             with partial.open("wb") as file:
-                pickle.dump(content, file, pickle.HIGHEST_PROTOCOL)
+                pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)  # writes shared arrays once
+                for part in member, Evidence.of(series, settings), kept if has_room else None:
+                    pickler.dump(part)
         except OSError as error:
             raise InputError(
                 f"The people's features cannot be kept in {self.folder.parent}: {error.strerror}."
             ) from error
-        partial.replace(self._path(name, kind))
+        partial.replace(self._path(member.name))
 
-    def _read(self, name: str, kind: str) -> Any:
-        with self._path(name, kind).open("rb") as file:
-            return pickle.load(file)
+    def has(self, name: str) -> bool:
+        return self._path(name).exists()
+
+    def member(self, name: str) -> Member:
+        return self._read(name, 0)
+
+    def evidence(self, name: str) -> Evidence:
+        return self._read(name, 1)
+
+    def restore(self, name: str, cache: SeriesCache) -> None:
+        """Take a person out. The cache gets what it held then, if there was room for that."""
+        from ..methods.stages import remember_features
+
+        if self.has(name) and (kept := self._read(name, 2)):
+            entries, series, settings, found = kept
+            remember_features(series, settings, *found)
+            cache.update(entries)
+        self._path(name).unlink(missing_ok=True)
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.person"
+
+    def _read(self, name: str, part: int) -> Any:
+        with self._path(name).open("rb") as file:
+            unpickler = pickle.Unpickler(file)
+            return [unpickler.load() for _ in range(part + 1)][part]
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from ..algorithms.lattice import connected_pieces
 from ..algorithms.mixture import Probabilities, prior_strengths, refine
 from ..errors import InputError
 from ..geometry.base import Domain
-from ..heap import return_freed_memory
 from ..progress import Progress, silent
 from ..settings import Settings
 from ..signals.features.components import Components, components_of
@@ -106,7 +105,6 @@ def features_from(
     # Parcels pool their items by merging them.
     fwhm = smoothing_for(domain.geometry, settings, 0 if settings.contiguous else noise, len(rows))
     smoothed = domain.smooth(rows, fwhm, progress)
-    return_freed_memory()
     lengths = rescale(smoothed, settings.standardize)
     strengths = lengths if settings.standardize else None
     return Features(rows, smoothed, domain.neighbours, domain.valence, noise, strengths, fwhm)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from ..algorithms.labels import Split, membership
-from ..signals.series import Series
+from ..signals.series import Series, voxel_blocks
 
 # Up to this many clusters a dense product is quicker, as it needs no transposed copy.
 _MOST_DENSE = 64
@@ -18,13 +19,7 @@ class ClusterSums:
         self.series, self.labels = series, labels
         self.members = membership(labels, count)
         self.sizes = np.bincount(labels[labels >= 0], minlength=count)
-        self.sums = np.zeros((len(self.sizes), len(series.compared)))
-        for block in series.blocks():
-            self.sums += self._summed(series.compared[:, block], block)
-
-    def _summed(self, columns: np.ndarray, block: slice) -> np.ndarray:
-        members = self.members[:, block]
-        return (members.toarray() if len(self.sizes) <= _MOST_DENSE else members) @ columns.T
+        self.sums = _summed(self.members, series.compared)
 
     def modularity(self) -> float:
         """Newman's Q on the weights (1 + r) / 2, so always between -1/2 and 1."""
@@ -57,13 +52,21 @@ class ClusterSums:
 
     def time_series(self) -> np.ndarray:
         """Frames x clusters: the mean cleaned signal, in the data's own units."""
-        series, totals = self.series, np.zeros((len(self.sizes), len(self.series.values)))
+        series, totals = self.series, []
         for frames, amplitudes in zip(series.runs(), series.amplitudes, strict=True):
-            for block in series.blocks():
-                totals[:, frames] += self._summed(
-                    series.values[frames, block] * amplitudes[block], block
-                )
-        return totals.T / np.where(self.sizes > 0, self.sizes, np.nan)
+            unit = amplitudes.max()  # so that single precision holds any scale
+            weights = self.members @ sparse.diags_array(amplitudes / unit, dtype=np.float32)
+            totals.append(unit * _summed(weights, series.values[frames]))
+        return np.hstack(totals).T / np.where(self.sizes > 0, self.sizes, np.nan)
+
+
+def _summed(weights: sparse.csc_array, values: np.ndarray) -> np.ndarray:
+    """Clusters x frames, from clusters x items and frames x items."""
+    sums = np.zeros((weights.shape[0], len(values)))
+    for block in voxel_blocks(*values.shape):
+        part = weights[:, block]
+        sums += (part.toarray() if len(sums) <= _MOST_DENSE else part) @ values[:, block].T
+    return sums
 
 
 def standardized(columns: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..heap import return_freed_memory
 from ..io.bids import entities
 from ..io.volume import Volume
 from ..memory import require_memory
@@ -125,7 +124,6 @@ class Assembly:
                 plan = replace(plan, run=realigned(plan.run, poses, self.progress))
                 return self._fill(plan, items, in_mask, raw, reading)
         self.progress("Cleaning", 0)
-        return_freed_memory()
         raw[survey.blank[plan.kept]] = 0
         with np.errstate(invalid="ignore", over="ignore"):
             finite = np.isfinite(raw.sum(axis=0))
@@ -137,7 +135,6 @@ class Assembly:
         same = (run for run in self.recorded if plan.run.has_fingerprint(run.fingerprint))
         design = design_run(plan, survey, self.settings, mean, next(same, None))
         del survey
-        return_freed_memory()
         lengths, nuisance = self._clean(plan, design, raw)
         return _Cleaned(
             design.report, nuisance, lengths * unit, finite, compared, plan.notes + design.notes

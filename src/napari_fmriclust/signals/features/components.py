@@ -8,7 +8,6 @@ import numpy as np
 
 from ... import constants
 from ...geometry.base import Domain
-from ...heap import return_freed_memory
 from ...parallel import in_parallel
 from ...progress import Progress, silent
 from ..series import Series
@@ -52,7 +51,6 @@ def components_of(
         basis = courses * _above_noise(weighting(sample) if weighting else sample, courses)
     basis = (weighting.transposed(basis) if weighting else basis).astype(np.float32)
     del sample, few
-    return_freed_memory()
     rows = np.empty((series.n_voxels, basis.shape[1]), np.float32)
     in_parallel(
         lambda block, _: np.matmul(series.values[:, block].T, basis, out=rows[block]),
