@@ -62,6 +62,11 @@ def _cores_of_process() -> int:
     return int(cpu_count())
 
 
+def has_one_core() -> bool:
+    """Whether the running job or task has, as on a batch's worker."""
+    return _cores.get() == 1
+
+
 @contextmanager
 def one_blas_thread(granted: int | None = None) -> Iterator[int]:
     """Keep BLAS to one thread, and give the cores that the caller may fill with tasks.

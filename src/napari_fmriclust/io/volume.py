@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from isal import igzip_threaded, isal_zlib
+from isal import igzip, igzip_threaded, isal_zlib
 from nibabel.openers import ImageOpener
 
 from ..geometry.grid import Grid
 from ..memory import require_memory
+from ..parallel import has_one_core
 from ..progress import Progress, silent
 from .files import reading_data
 from .image import BrainImage, FileImage
@@ -120,7 +121,8 @@ class FileVolume(Volume, FileImage):
 
     def _stored_frames(self, voxels: np.ndarray | None = None) -> Iterator[np.ndarray]:
         self._check()
-        opener: Any = igzip_threaded.open if self._is_gzipped else ImageOpener
+        inflating = igzip if has_one_core() else igzip_threaded
+        opener: Any = inflating.open if self._is_gzipped else ImageOpener
         with reading_data(self._file.name), opener(str(self._file), "rb") as stream:
             stream.read(self.proxy.offset)
             for index in range(self.n_frames):
