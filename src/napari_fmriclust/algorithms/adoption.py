@@ -6,16 +6,15 @@ import numpy as np
 
 from ..progress import Progress, silent
 from .features import Features
-from .kmeans import nearest_mean
-from .labels import cluster_means
+from .kmeans import nearest_mean, weighted_means
 
 
 def adopt(
     items: Features, labels: np.ndarray, contiguous: bool, progress: Progress = silent
 ) -> np.ndarray:
     """Label the items at -1, and move no other. Contiguous clusters take only what they touch."""
-    labels, means = labels.copy(), cluster_means(items.smoothed, labels)[0]
-    left = np.flatnonzero(labels < 0)
+    labels, left = labels.copy(), np.flatnonzero(labels < 0)
+    means = weighted_means(items.smoothed, labels + 1)[0][1:]
     if not contiguous:
         labels[left] = nearest_mean(items.smoothed[left], means)
         return labels

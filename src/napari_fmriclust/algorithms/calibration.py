@@ -41,11 +41,10 @@ def calibrated(
 
     `lasting` is the share of the prior's own labels that other runs would give again.
     """
-    labels, ones = labels.astype(np.int32), np.ones(len(labels), np.float32)
-    sure = Probabilities(labels.reshape(-1, 1), ones.reshape(-1, 1))
+    labels, strengths = labels.astype(np.int32), features.gains
+    sure = Probabilities(labels.reshape(-1, 1), np.ones((len(labels), 1), np.float32))
     if not labels.any():
         return sure
-    strengths = ones if features.strengths is None else features.strengths
     means, variance = fit_clusters(features.rows, strengths, labels)
     rivals = _rivals(means, labels, features.neighbours if contiguous else None)
     model = features.smoothed, strengths**2 / np.float32(variance), means, rivals

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..memory import require_memory
 from ..progress import Progress, silent
-from .contingency import Tables, sweep
+from .contingency import Tables, move_items
 from .labels import number_by_appearance
 from .mixture import Probabilities
 
@@ -103,7 +103,7 @@ def search_consensus(
         for first in range(0, len(labels), step):
             progress(f"Consensus sweep {sweeps}", first / len(labels))
             items = first, min(first + step, len(labels))
-            moved += sweep(inputs, labels, *items, *tables, shares, window or 0, neighbours)
+            moved += move_items(inputs, labels, *items, *tables, shares, window or 0, neighbours)
         converged = not moved
     everyone = np.full(len(kept), -1, np.int32)
     everyone[kept] = number_by_appearance(labels)

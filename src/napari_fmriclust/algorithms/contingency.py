@@ -75,7 +75,7 @@ def _nmi(information: float, first: float, second: float) -> float:
 
 
 @compiled()
-def sweep(
+def move_items(
     inputs: np.ndarray,
     labels: np.ndarray,
     first: int,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,21 @@ class Features:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def gains(self) -> np.ndarray:
+        """The strengths, or ones. Without them the weakest network would draw in all weak items."""
+        return np.ones(len(self), np.float32) if self.strengths is None else self.strengths
+
+    def of_items(self, items: np.ndarray, neighbours: np.ndarray, valence: np.ndarray) -> Features:
+        return replace(
+            self,
+            rows=self.rows[items],
+            smoothed=self.smoothed[items],
+            neighbours=neighbours,
+            valence=valence,
+            strengths=None if self.strengths is None else self.strengths[items],
+        )
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:

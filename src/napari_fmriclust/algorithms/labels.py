@@ -39,12 +39,6 @@ def membership(labels: np.ndarray, count: int = 0) -> sparse.csc_array:
     )
 
 
-def cluster_means(rows: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cluster's mean row and size."""
-    sizes = np.bincount(labels[labels >= 0])
-    return (membership(labels) @ rows) / np.maximum(sizes, 1).astype(np.float32)[:, None], sizes
-
-
 def cut_tree(labels: np.ndarray, splits: list[Split], n_clusters: int) -> np.ndarray:
     """The map after the first `n_clusters - 1` splits of the tree that ends in `labels`."""
     lookup = np.arange(int(labels.max()) + 1, dtype=labels.dtype)

@@ -67,11 +67,8 @@ def refine(
     An item may take a neighbour's label and, unless `contiguous`, the nearest mean's or, given a
     prior, one of that. If `contiguous`, no move breaks a cluster, unless it `may_break`.
     """
-    rows, labels, size = features.rows, start.astype(np.int32), len(features)
-    # Without strengths the weakest network would draw in all weak items.
-    strengths = features.strengths
-    if strengths is None:
-        strengths = np.ones(size, np.float32)
+    rows, strengths, size = features.rows, features.gains, len(features)
+    labels = start.astype(np.int32)
     bonus, prior_weight = prior_strengths(features.noise, contiguous, prior is not None)
     offered, log_prior = labels[:, None].copy(), np.zeros((size, 1), np.float32)
     if prior is not None:
@@ -117,20 +114,20 @@ def fit_clusters(
     rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The M step: the means, and the scatter along the directions in which they differ."""
-    energies = np.maximum(np.bincount(labels, strengths**2), 1e-30).astype(np.float32)
-    means = weighted_sums(rows, labels, strengths, len(energies)) / energies[:, None]
+    means, within = _means_and_scatter(rows, strengths, labels)
     contrasts = means - means.mean(axis=0)
-    within, between = _scatter(rows, strengths, labels, means), contrasts.T @ contrasts
+    between = contrasts.T @ contrasts
     return means, max(float((within * between).sum()) / max(float(np.trace(between)), 1e-30), 1e-12)
 
 
-def _scatter(
-    rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray, means: np.ndarray
-) -> np.ndarray:
-    """The covariance within the clusters."""
+def _means_and_scatter(
+    rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    energies = np.maximum(np.bincount(labels, strengths**2), 1e-30).astype(np.float32)
+    means = weighted_sums(rows, labels, strengths, len(energies)) / energies[:, None]
     step = max(1, len(rows) // _SAMPLE)
     residuals = rows[::step] - strengths[::step, None] * means[labels[::step]]
-    return residuals.T @ residuals / len(residuals)
+    return means, residuals.T @ residuals / len(residuals)
 
 
 def _evened(rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -138,8 +135,7 @@ def _evened(rows: np.ndarray, strengths: np.ndarray, labels: np.ndarray) -> np.n
 
     Those are the run's own swings, which would carry whole patches away from their prior.
     """
-    means = fit_clusters(rows, strengths, labels)[0]
-    variances, axes = np.linalg.eigh(_scatter(rows, strengths, labels, means))
+    variances, axes = np.linalg.eigh(_means_and_scatter(rows, strengths, labels)[1])
     shrunk = variances / max(variances[-1], 1e-30) + constants.EVEN_SCATTER
     return rows @ (axes / np.sqrt(shrunk)).astype(np.float32)
 

@@ -106,13 +106,6 @@ def _part(features: Features, items: np.ndarray) -> Features:
     """The neighbours that are left vote for those that are not."""
     places = np.full(len(features) + 1, -1, np.int32)
     places[items] = np.arange(len(items))
-    around, strengths = features.neighbours[items], features.strengths
+    around = features.neighbours[items]
     left = (places[around] >= 0).sum(axis=1) / np.maximum((around >= 0).sum(axis=1), 1)
-    return replace(
-        features,
-        rows=features.rows[items],
-        smoothed=features.smoothed[items],
-        neighbours=places[around],
-        valence=features.valence[items] * left,
-        strengths=None if strengths is None else strengths[items],
-    )
+    return features.of_items(items, places[around], features.valence[items] * left)

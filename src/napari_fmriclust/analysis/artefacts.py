@@ -8,7 +8,7 @@ import numpy as np
 
 from ..parallel import one_blas_thread
 from ..signals.nuisance import edge_items, nuisance_shares
-from ..signals.regression.pulsation import first_fast_cosine
+from ..signals.regression.pulsation import AS_FAST, first_fast_cosine
 from ..signals.series import Nuisance, Series
 from .correlation import cluster_seeds
 from .measuring import MeasuredMap
@@ -17,9 +17,9 @@ from .measuring import MeasuredMap
 # it lies on the edge, or if they explain the third share of what is left of it after cleaning.
 _FOLLOWS, _ON_EDGE, _STILL_FOLLOWS = 0.6, 0.5, 0.7
 _CURVED = 14
-# Power at fast frequencies over that at slow ones: BOLD's is under the first, and pulse's is over
-# the second. Where no cluster is like BOLD, as in a simulation with white signals, none is marked.
-_AS_BOLD, _AS_PULSE = 0.4, 1.0
+# Power at fast frequencies over that at slow ones: BOLD's is under this. Where no cluster is like
+# BOLD, as in a simulation with white signals, none is marked as pulse.
+_AS_BOLD = 0.4
 # The mean of a cluster's noise is fast too, so its signal must be this many times as strong.
 _ABOVE_NOISE = 10
 
@@ -86,7 +86,7 @@ def find_artefacts(measured: MeasuredMap) -> Artefacts:
         edge=edge,
         fast=fast,
         moving=on_rim | (_shares_left(series, courses) > _STILL_FOLLOWS),
-        pulsing=clear & (speed > _AS_PULSE) & (clear & (speed < _AS_BOLD)).any(),
+        pulsing=clear & (speed > AS_FAST) & (clear & (speed < _AS_BOLD)).any(),
     )
 
 

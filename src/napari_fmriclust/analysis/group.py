@@ -24,7 +24,7 @@ from ..progress import Progress, reporting
 from ..results.moving import on_common_voxels
 from ..results.parcellation import Parcellation
 from ..results.probabilities import ProbabilityMaps
-from ..results.record import Provenance, Record
+from ..results.record import Record
 from ..results.storage import MapLike, load
 from ..settings import Cleaning, MapKind
 
@@ -81,26 +81,10 @@ def combine(
             progress=report,
         )
     clustering = as_clustering(found, f"{len(maps)} maps", [])
-    provenance, figures = Provenance.apart_from(
-        {
-            **clustering.figures,
-            "maps": sources.titles,
-            "weights": weights.tolist(),
-            "region": sources.region,
-        }
-    )
-    record = Record(
-        method="combine",
-        settings={**sources.cleaning, **settings.model_dump()},
-        seed=settings.seed,
-        left_out={"on small islands": islands},
-        target=sources.target,
-        provenance=provenance,
-        figures=figures,
-        description=clustering.description,
-        references=clustering.references,
-        notes=clustering.notes,
-    )
+    clustering.figures.update(maps=sources.titles, weights=weights.tolist(), region=sources.region)
+    left_out = {"on small islands": islands}
+    record = Record.of(clustering, "combine", settings, left_out=left_out, target=sources.target)
+    record.settings = sources.cleaning | record.settings
     warn_of(record.notes)
     labels = number_by_size(found.labels)
     votes = votes_for(np.ascontiguousarray(labelings), weights, labels)

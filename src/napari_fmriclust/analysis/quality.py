@@ -89,8 +89,10 @@ class Quality:
         homogeneity, dcbc = "Homogeneity as it stands", "DCBC as it stands"
         if self.held_out:
             homogeneity, dcbc = "Held-out homogeneity", "Held-out DCBC"
+        # A study's table has the ARI of two halves that were fitted with the atlas.
+        free = "" if self.atlas_gain is None else " without its atlas"
         rows = [
-            ("Split-half ARI", self.reliability, "noise", self.noise_reliability),
+            (f"Split-half ARI{free}", self.reliability, "noise", self.noise_reliability),
             ("Split-half Dice", dice, "noise", self.noise_cluster_reliability),
             ("Mean confidence", self.confidence, "noise", self.noise_confidence),
             (homogeneity, self.homogeneity, "geometry", self.geometric_homogeneity),

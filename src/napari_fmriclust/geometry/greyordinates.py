@@ -9,8 +9,6 @@ from itertools import accumulate, pairwise
 from typing import Literal, Protocol
 
 import numpy as np
-import scipy
-from nibabel.affines import apply_affine
 from nibabel.cifti2 import BrainModelAxis
 
 from ..errors import InputError
@@ -187,11 +185,8 @@ class Greyordinates(Geometry):
         if (cause := self.why_not_in_mni()) and not self.volume:
             raise InputError(f"A volume cannot be sampled on this surface: {cause}.")
         for cortex, span in [] if cause else self.hemispheres():
-            points = cortex.anatomy.mni_mesh.points[cortex.vertices]
-            voxels = apply_affine(np.linalg.inv(grid.affine), points).T
-            found[span] = scipy.ndimage.map_coordinates(
-                values.reshape(grid.shape), voxels, order=int(linear), mode="grid-constant"
-            )
+            mesh, array = cortex.anatomy.mni_mesh, values.reshape(grid.shape)
+            found[span] = mesh.sampled(array, grid.affine, int(linear))[cortex.vertices]
         if self.volume:
             whole = volume.resample(values, self.volume, linear=linear)
             found[self.size - len(self.voxels) :] = whole[self.voxels]

@@ -171,6 +171,14 @@ def confirmed(geometry: Geometry, other: Geometry) -> Geometry:
     return geometry.in_space(replace(other.space, subject=geometry.space.subject, named=False))
 
 
+def meeting_place(geometry: Geometry) -> Geometry:
+    """Where people like this one meet: raw runs in the template, on voxels about as large."""
+    if isinstance(geometry, Grid) and geometry.registration:
+        fit, step = geometry.registration.template, max(1, round(geometry.spacing))
+        return Grid.of(fit.target).coarsened(step) if fit else replace(geometry, registration=None)
+    return geometry
+
+
 def _is_presumed(geometry: Geometry) -> bool:
     """Whether only a number of vertices, which several templates have, tells its space."""
     return (

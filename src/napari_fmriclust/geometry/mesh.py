@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import scipy  # which loads its parts on first use
+from nibabel.affines import apply_affine
 
 from ..progress import Progress, silent
 from .base import Pairs
@@ -17,6 +19,8 @@ _LEAVING = 6 / 7
 _CHANNELS, _SOURCES = 32, 100
 _SHARED_EDGES = 0.8
 _FOLD_MM, _INFLATION_MM = 18.0, 45.0
+# The cortex's middle and its two sides, as an atlas's ribbon often misses the middle of another.
+RIBBON = 0, 1.5, -1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +80,21 @@ class Mesh:
         """
         smoothed = self._smoothed(_FOLD_MM)
         return ((smoothed.points - self.points) * smoothed.normals).sum(axis=1)
+
+    def sampled(
+        self,
+        volume: np.ndarray,
+        affine: np.ndarray,
+        order: int = 0,
+        depths: Sequence[float] = RIBBON,
+    ) -> np.ndarray:
+        """For each vertex, the volume's first value that is not 0, at these mm along its normal."""
+        found = np.zeros(len(self.points), volume.dtype)
+        for depth in depths:
+            voxels = apply_affine(np.linalg.inv(affine), self.points + depth * self.normals).T
+            here = scipy.ndimage.map_coordinates(volume, voxels, order=order, mode="grid-constant")
+            found = np.where(found != 0, found, here)
+        return found
 
     def inflated(self) -> Mesh:
         """A copy with its folds smoothed away, of the same length from front to back."""

@@ -10,9 +10,9 @@ from annotated_types import Interval, Len
 
 from .space import Space
 
-Row = tuple[float, float, float, float]
-Matrix = tuple[Row, Row, Row, Row]
-Side = Annotated[int, Interval(ge=1, le=2048)]
+MatrixRow = tuple[float, float, float, float]
+Matrix = tuple[MatrixRow, MatrixRow, MatrixRow, MatrixRow]
+Length = Annotated[int, Interval(ge=1, le=2048)]
 TEMPLATE_SPACE = "MNI152NLin2009aSym"
 
 
@@ -25,7 +25,7 @@ def as_matrix(array: np.ndarray) -> Matrix:
 class Box:
     """A grid, as a record holds it."""
 
-    shape: Annotated[tuple[Side, ...], Len(3, 3)]
+    shape: Annotated[tuple[Length, ...], Len(3, 3)]
     affine: Matrix
     space: Space = field(default_factory=Space)
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry.base import Domain, Geometry
 from ..geometry.grid import Grid
-from ..geometry.matching import Placed, require_match
+from ..geometry.matching import Placed, meeting_place, require_match
 from .member import Member
 
 
@@ -63,16 +63,12 @@ def gathered(members: Iterable[Member], same_space: bool = False) -> Gathering:
     """Raw runs meet in the template, without those that could not be registered to it."""
     found, notes = None, []
     for member in members:
-        geometry = member.geometry
-        if isinstance(geometry, Grid) and geometry.registration:
-            if geometry.to_template is None:
-                notes.append(f"{member.name} is left out, as it was not registered.")
-                continue
-            if fit := geometry.registration.template:
-                geometry = Grid.of(fit.target).coarsened(max(1, round(geometry.spacing)))
-            else:
-                geometry = replace(geometry, registration=None)
-        found = found or Gathering(member, geometry, np.zeros(geometry.size, np.int32))
+        own = member.geometry
+        if isinstance(own, Grid) and own.registration and own.to_template is None:
+            notes.append(f"{member.name} is left out, as it was not registered.")
+            continue
+        if found is None:
+            found = Gathering(member, place := meeting_place(own), np.zeros(place.size, np.int32))
         found.add(member, same_space)
     if found is None or len(found.names) < 2:
         raise InputError(" ".join(["A group needs at least two people.", *notes]))

@@ -28,7 +28,7 @@ from .store import Store
 @dataclass(frozen=True)
 class Joined:
     rows: np.ndarray  # items x components
-    widths: tuple[int, ...]  # each person counts as so many frames
+    n_people: int  # each counts as a run, with a frame for each component
     domain: Domain
     settings: Settings
 
@@ -40,19 +40,19 @@ class Joined:
         require_memory(4.0 * domain.size * 8 * count, "Joining the people")
 
         def scaled(name: str) -> np.ndarray:
-            has, person = store.evidence(name).on(domain)
+            has, places = (person := store.evidence(name)).on(domain)
             if not has.any():
                 raise InputError(f"The mask of {name} misses the others'; leave that person out.")
-            rescale(person.rows, settings.standardize)
-            rows = np.zeros((domain.size, person.rows.shape[1]), np.float32)
-            rows[has] = person.rows * (np.sqrt(has.sum()) / np.linalg.norm(person.rows))
+            rescale(own := person.rows[places], settings.standardize)
+            rows = np.zeros((domain.size, own.shape[1]), np.float32)
+            rows[has] = own * (np.sqrt(has.sum()) / np.linalg.norm(own))
             return rows
 
         everyone = few_at_a_time(scaled, people.names, progress, "Joining the people")
         rows = joined_components(everyone, count)
         # An item that some people lack would otherwise pass for a weak one.
         rows /= domain.gather(people.coverage)[:, None]
-        return cls(rows, (rows.shape[1],) * len(people.names), domain, settings)
+        return cls(rows, len(people.names), domain, settings)
 
     def as_series(self, progress: Progress) -> Series:
         """What a method takes for a run. Networks are told apart by their profiles."""
@@ -60,9 +60,9 @@ class Joined:
         if not self.settings.contiguous:
             rows = profile_components(rows, self.settings.n_clusters, progress)
         features = replace(features_from(rows, self.domain, self.settings, progress), thorough=True)
-        units = rows.copy()
+        units, runs = rows.copy(), (self.rows.shape[1],) * self.n_people
         rescale(units)
-        series = Series(units.T, self.domain, self.widths, np.ones((1, len(rows)), np.float32))
+        series = Series(units.T, self.domain, runs, np.ones((1, len(rows)), np.float32))
         remember_features(series, self.settings, features, self._in_frames(rows))
         return series
 
@@ -85,5 +85,6 @@ class Joined:
 
     def _in_frames(self, rows: np.ndarray) -> Components:
         """People's components differ in strength, so resamples draw random mixtures of them."""
-        mixtures = np.random.default_rng(0).standard_normal((sum(self.widths), rows.shape[1]))
+        shape = self.n_people * self.rows.shape[1], rows.shape[1]
+        mixtures = np.random.default_rng(0).standard_normal(shape)
         return Components(rows, np.linalg.qr(mixtures)[0])

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from ..algorithms.features import Features
 from ..algorithms.mixture import Probabilities, refine
 from ..methods.atlas import blurred
 from ..parallel import few_at_a_time
@@ -36,12 +37,14 @@ class _Guess:
 
     def step_to(self, person: Evidence) -> tuple[sparse.csr_array, np.ndarray]:
         """Their share of the way to their own probabilities, and their labels or else -1."""
-        has, person = person.on(self.domain)
+        has, places = person.on(self.domain)
         labels = np.full(len(has), -1)
         if not has.any():
             return sparse.csr_array((len(has), len(self.numbers)), dtype=np.float32), labels
         prior = Probabilities(self.prior.labels[has], self.prior.values[has])
-        features = person.features(self.domain.restricted(has))
+        domain, rows = self.domain.restricted(has), person.rows[places]
+        strengths = None if person.strengths is None else person.strengths[places]
+        features = Features(rows, rows, domain.neighbours, domain.valence, person.noise, strengths)
         present, start = np.unique(self.labels[has], return_inverse=True)
         own, found = refine(features, start, prior.among(present), contiguous=self.contiguous)
         labels[has] = present[own]

@@ -83,28 +83,23 @@ def _clustered(
     joined = Joined.of(store, people, domain, wanted, progress)
     series = joined.as_series(progress)
     found = apply_method(method, series, wanted, progress)
-    provenance, figures = Provenance.apart_from(found.figures)
-    figures["lasting"] = joined.lasting(found.labels, progress)
+    found.figures["lasting"] = joined.lasting(found.labels, progress)
     opening = (
         f"The leading components of each of {len(people.names)} people's cleaned runs were "
         "scaled to one variance, joined and reduced by incremental PCA (Smith et al., 2014). "
         f"{'' if settings.contiguous else _PROFILES.format(count)}"
-        f"The leading {provenance.components} components were smoothed within the mask "
-        f"({provenance.smoothing_fwhm:g} mm FWHM), and clustered like those of a single run."
+        f"The leading {found.figures['components']} components were smoothed within the mask "
+        f"({found.figures['smoothing_fwhm']:g} mm FWHM), and clustered like those of a single run."
     )
     if people.own_counts:
         opening += f" The number of clusters, {count}, was the median of the people's own."
     splits = ClusterSums(series, found.labels).tree(settings.contiguous)
-    record = Record(
-        method=method.name,
-        settings=settings.model_dump(),
-        seed=settings.seed,
+    description, references = f"{opening} {found.description}", [SMITH, *found.references]
+    record = Record.of(
+        replace(found, description=description, references=references),
+        method.name,
+        settings,
         left_out={"on small islands": whole.size - domain.size},
-        provenance=provenance,
-        figures=figures,
-        description=f"{opening} {found.description}",
-        references=[SMITH, *found.references],
-        notes=found.notes,
         splits=[(parent + 1, child + 1) for parent, child in splits],
     )
     return Parcellation(series.domain.scatter(found.labels + 1), people.geometry, record)

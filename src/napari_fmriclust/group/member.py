@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from ..algorithms.features import Features
 from ..geometry.base import Domain, Geometry
 from ..io.image import BrainImage
 from ..methods.stages import features_of
@@ -63,22 +62,9 @@ class Evidence:
         found = features_of(series, settings, progress)
         return cls(series.geometry, series.domain.mask, found.rows, found.strengths, found.noise)
 
-    def on(self, domain: Domain) -> tuple[np.ndarray, Evidence]:
-        """Which of a domain's items the person has, and the features of those."""
+    def on(self, domain: Domain) -> tuple[np.ndarray, np.ndarray]:
+        """Which of a domain's items the person has, and the row of each of those."""
         places = np.zeros(len(self.mask), np.int32)
         places[self.mask] = np.arange(1, len(self.rows) + 1)
         places = domain.gather(self.geometry.resample(places, domain.geometry))
-        has = places > 0
-        own = places[has] - 1
-        return has, replace(
-            self,
-            geometry=domain.geometry,
-            mask=domain.scatter(has),
-            rows=self.rows[own],
-            strengths=None if self.strengths is None else self.strengths[own],
-        )
-
-    def features(self, domain: Domain) -> Features:
-        """For the refinement, given the domain of just these items."""
-        links = domain.neighbours, domain.valence
-        return Features(self.rows, self.rows, *links, self.noise, self.strengths)
+        return places > 0, places[places > 0] - 1

@@ -76,7 +76,7 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
     from ..algorithms.consensus import agreement_with, search_consensus
     from ..algorithms.mixture import refine
     from ..signals.features.components import block_bootstrap
-    from .stages import features_of, refined, resampled
+    from .stages import features_of, features_of_resample, refined
 
     whole = features_of(series, settings, progress)
     bases, sentences, references, figures = [], [], [], {}
@@ -97,7 +97,7 @@ def run(series: Series, settings: ConsensusSettings, progress: Progress) -> Clus
 
     def cluster(index: int, step: Progress) -> None:
         # The run's own map is usually the most typical input, and so a steady start.
-        features = resampled(series, settings, repeats[index - 1]) if index else whole
+        features = features_of_resample(series, settings, repeats[index - 1]) if index else whole
         labels = bases[index % len(bases)](features, int(seeds[index]), step)
         if settings.contiguous and settings.border_passes:
             # All are made of the same small regions, and would not differ at a border otherwise.

@@ -75,7 +75,8 @@ def start_for(whole: Features, settings: DMoNSettings, progress: Progress, heads
     from ..algorithms.dmon import LossWeights, choose_device
     from ..algorithms.dmon_implicit import Training, train_assignment
     from ..algorithms.features import rescale
-    from ..algorithms.labels import cluster_means, number_by_appearance
+    from ..algorithms.kmeans import weighted_means
+    from ..algorithms.labels import number_by_appearance
     from ..algorithms.merging import contract
     from ..algorithms.networks import nearest_optimum
     from ..algorithms.parcels import make_contiguous, refined_pieces, small_regions
@@ -95,7 +96,7 @@ def start_for(whole: Features, settings: DMoNSettings, progress: Progress, heads
     touching = contract(whole.adjacency, regions)
 
     def parcels(features: Features, seed: int, step: Progress) -> np.ndarray:
-        rows, sizes = cluster_means(features.rows, regions)
+        rows, sizes = weighted_means(features.rows, regions)
         rescale(rows, settings.standardize)
         labels = train_assignment(rows, sizes, touching, training, seed, step)[regions]
         if settings.border_passes:

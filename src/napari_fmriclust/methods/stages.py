@@ -38,7 +38,7 @@ def features_of(series: Series, settings: Settings, progress: Progress = silent)
     return features_and_components(series, settings, progress)[0]
 
 
-def resampled(series: Series, settings: Settings, repeats: np.ndarray) -> Features:
+def features_of_resample(series: Series, settings: Settings, repeats: np.ndarray) -> Features:
     """What a start needs of the resample that holds each frame `repeats` times.
 
     Resampling and smoothing are both linear, so all resamples share the run's components.
@@ -57,14 +57,7 @@ def part_of(series: Series, used: np.ndarray, settings: Settings, progress: Prog
     part = series.restricted(used)
     if part is not series and used.mean() > 0.5:
         whole, components = features_and_components(series, settings, progress)
-        features = replace(
-            whole,
-            rows=whole.rows[used],
-            smoothed=whole.smoothed[used],
-            neighbours=part.domain.neighbours,
-            valence=part.domain.valence,
-            strengths=None if whole.strengths is None else whole.strengths[used],
-        )
+        features = whole.of_items(used, part.domain.neighbours, part.domain.valence)
         remember_features(part, settings, features, components._replace(rows=features.rows))
     return part
 

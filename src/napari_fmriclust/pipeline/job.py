@@ -17,7 +17,7 @@ from ..parallel import one_blas_thread
 from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..results.probabilities import ProbabilityMaps
-from ..results.record import Provenance, Record
+from ..results.record import Record
 from ..settings import Settings
 from ..signals.cache import SeriesCache
 from ..signals.inputs import Inputs
@@ -111,20 +111,15 @@ class Job:
         target = inputs.target if isinstance(inputs.target, BrainImage) else None
         fit = {"modularity": scores.modularity(), "homogeneity": scores.homogeneity()}
         splits = scores.tree(settings.contiguous) if found.splits is None else found.splits
-        provenance, figures = Provenance.apart_from({"region": inputs.region, **found.figures})
-        record = Record(
-            method=self.method.name,
-            settings=settings.model_dump(),
-            seed=settings.seed,
+        figures = {**fit, "region": inputs.region, **found.figures}
+        record = Record.of(
+            replace(found, figures=figures, notes=[*inputs.notes, *series.notes, *found.notes]),
+            self.method.name,
+            settings,
             runs=list(series.reports),
             mask_source=inputs.region or series.mask_source,
             target="mask" if isinstance(inputs.target, BrainImage) else inputs.target,
             left_out={**series.left_out, "on small islands": int((found.labels < 0).sum())},
-            provenance=provenance,
-            figures=fit | figures,
-            description=found.description,
-            references=found.references,
-            notes=[*inputs.notes, *series.notes, *found.notes],
             splits=[(int(numbers[parent]), int(numbers[child])) for parent, child in splits],
         )
         return Parcellation(

@@ -1,4 +1,4 @@
-"""A region chosen from an atlas, and the target by whose connectivity it is divided."""
+"""A region chosen from an atlas."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ import numpy as np
 
 from ..analysis.naming import network_of
 from ..errors import InputError
-from ..geometry.matching import require_mask_fits
 from ..io.image import BrainImage, MatrixImage
 from ..results.parcellation import Parcellation
-from ..signals.masks.masking import read_mask, require_in_brain, require_order_of
 
 _MOST_LISTED = 6
 
@@ -52,18 +50,3 @@ def _labels_of(wanted: int | str, atlas: Parcellation, present: list[int]) -> li
     if label not in present:
         raise InputError(f"{atlas.title} has no label {label}.")
     return [label]
-
-
-def target_on(run: BrainImage, target: BrainImage, threshold: float | None) -> BrainImage:
-    """The target as a 0/1 image of the run's own items."""
-    name = f"The target {target.name}"
-    require_mask_fits(name, target.geometry, run.name, run.geometry)
-    require_order_of(run, target)
-    inside = read_mask(target, run.geometry, threshold)
-    if not inside.any():
-        raise InputError(f"{name} leaves none of the {run.geometry.noun} of {run.name}.")
-    if not target.geometry.same_as(run.geometry):
-        require_in_brain(name, inside, run)
-    image = MatrixImage.of(inside.astype(np.uint8), run.geometry, target.name)
-    image.paths = target.paths
-    return image

@@ -17,7 +17,7 @@ from ..geometry.grid import Grid
 from ..geometry.matching import Placed, require_match, sampling_notes
 from ..io.cortices import with_meshes_of
 from ..io.files import user_path
-from ..io.image import BrainImage
+from ..io.image import BrainImage, MatrixImage
 from ..io.meshes import MeshPaths
 from ..io.reading import ImageLike, open_volume
 from ..io.tables import ConfoundsLike, Table
@@ -34,11 +34,11 @@ from ..results.storage import MapLike, load, open_mask
 from ..settings import Cleaning, Options, Settings
 from ..signals.cache import SeriesCache
 from ..signals.inputs import Inputs, Target
-from ..signals.masks.masking import require_in_brain
+from ..signals.masks.masking import mask_on, require_in_brain
 from ..signals.preparation import preprocessed
 from ..signals.regression.timing import find_timing
 from .job import Job, method_fitting
-from .regions import as_mask, region_of, target_on
+from .regions import as_mask, region_of
 
 Runs = ImageLike | Sequence[ImageLike]
 SettingsPath = str | os.PathLike[str] | None
@@ -255,7 +255,9 @@ def _portable(
 
 def _with_target(inputs: Inputs, target: Target, threshold: float | None) -> Inputs:
     if isinstance(target, BrainImage):
-        target = target_on(inputs.runs[0], target, threshold)
+        run, paths = inputs.runs[0], target.paths
+        inside = mask_on(run, target, "target", threshold).astype(np.uint8)
+        target = replace(MatrixImage.of(inside, run.geometry, target.name), paths=paths)
     return replace(inputs, target=target)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +15,8 @@ from ..geometry.space import Space
 from ..io.image import BrainImage
 from ..io.text import read_json
 from ..io.writing import finish_save
+from ..methods.base import Clustering
+from ..settings import MapKind
 from ..signals.series import RunReport
 from .edits import Edit
 from .migration import from_format_1, from_format_2
@@ -46,12 +47,6 @@ class Provenance(BaseModel):
     share: float | None = None  # that each person had in them
     weights: list[float] = []
     atlas: str | None = None  # the checksum of the one that an individual map was fitted from
-
-    @classmethod
-    def apart_from(cls, found: Mapping[str, Any]) -> tuple[Provenance, dict[str, float | None]]:
-        """What a method reports, divided into its provenance and its scores."""
-        scores = {key: value for key, value in found.items() if key not in cls.model_fields}
-        return cls.model_validate(found), scores
 
 
 class SideFile(BaseModel):
@@ -116,6 +111,22 @@ class Record(BaseModel):
     probability_files: list[SideFile] = []  # the image and, if that is a probseg, its JSON
     meshes: list[MeshEntry] = []
     confounds_files: list[SideFile] = []  # one for each run
+
+    @classmethod
+    def of(cls, found: Clustering, method: str, settings: MapKind, **more: Any) -> Record:
+        """A method's figures are divided into its provenance and its scores."""
+        ran = Provenance.model_fields
+        return cls(
+            method=method,
+            settings=settings.model_dump(),
+            seed=settings.seed,
+            provenance=Provenance.model_validate(found.figures),
+            figures={key: value for key, value in found.figures.items() if key not in ran},
+            description=found.description,
+            references=found.references,
+            notes=found.notes,
+            **more,
+        )
 
     @field_validator("splits")
     @classmethod

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,10 +10,8 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from ..analysis.overlap import Match, Overlap
-from ..geometry.base import Geometry
 from ..geometry.grid import Grid
 from ..results.labelmap import LabelMap
-from ..results.moving import TEMPLATE, alignments, on_common_voxels
 
 
 def in_common_space(found: LabelMap) -> bool:
@@ -22,15 +19,6 @@ def in_common_space(found: LabelMap) -> bool:
     if isinstance(found.geometry, Grid) and found.geometry.to_template is not None:
         return True
     return space.named and space.family != "native"
-
-
-def common_geometry(found: LabelMap) -> Geometry:
-    """Where people like this one meet."""
-    if TEMPLATE in alignments(found):
-        grid = on_common_voxels(found, found.geometry.spacing).geometry
-        assert isinstance(grid, Grid)
-        found = replace(found, geometry=replace(grid, registration=None))
-    return found.geometry.in_space(replace(found.geometry.space, subject=None))
 
 
 def most_typical(maps: Sequence[np.ndarray]) -> np.ndarray:

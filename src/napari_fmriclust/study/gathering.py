@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..analysis.own_fit import NO_GAIN, beats_atlas
 from ..errors import InputError
 from ..figures.thumbnails import Thumbnails
 from ..geometry.base import Geometry
+from ..geometry.matching import meeting_place
 from ..io.label_tables import LabelTable
 from ..progress import Progress
 from ..results.labelmap import default_entry
@@ -19,7 +20,7 @@ from ..results.parcellation import Parcellation
 from ..results.prose import methods_paragraph
 from ..results.record import Record
 from ..results.storage import load_labels
-from .common import Tally, common_geometry, in_common_space, matches, most_typical
+from .common import Tally, in_common_space, matches, most_typical
 from .person import Person, quality_of, sizes_of
 from .roster import Listed, Roster
 from .signals import saved_connectivity
@@ -128,7 +129,8 @@ def _with_reference(roster: Roster) -> Analysis:
     for listed in roster.maps:
         with suppress(InputError):
             if len(sample) < wanted and in_common_space(found := _open(listed)):
-                analysis.geometry = analysis.geometry or common_geometry(found)
+                place = analysis.geometry or meeting_place(found.geometry)
+                analysis.geometry = place.in_space(replace(place.space, subject=None))
                 sample.append(found.geometry.resample(found.values, analysis.geometry))
     if roster.group and sample:
         group = load_labels(roster.group.path)

@@ -64,8 +64,8 @@ QUALITY = {
     ),
     "registration_failure": _about("Why a raw run has no fit to the template."),
     "reliability": _about(
-        "The split-half ARI. That of an individual map is 0 unless it beats its atlas; "
-        "a person's own clustering has it with --reliability."
+        "The split-half ARI. An individual map's halves are both fitted with its atlas, which "
+        "raises it, and it is 0 unless they beat that. Other maps have it with --reliability."
     ),
     "atlas_gain": _about("How much higher than its atlas's the map's DCBC is in held-out frames."),
     "homogeneity": _about("The mean correlation within the map's clusters."),

@@ -46,7 +46,7 @@ class MaskChoice:
         """`all_tissue` reads the items of a mask, and says whether nearly all share a signal."""
         self._all_tissue = all_tissue
         self._runs, self._found, self._threshold = runs, found, threshold
-        self._given = _given_mask(given, runs[0], threshold) if given else None
+        self._given = mask_on(runs[0], given, "mask", threshold) if given else None
 
     def key(self) -> Hashable:
         """Tells masks of the same runs apart, without the cost of finding the brain."""
@@ -119,24 +119,22 @@ def read_mask(image: BrainImage, geometry: Geometry, threshold: float | None = N
     return image.geometry.resample(values.astype(np.float64), geometry, linear=True) > level
 
 
-def _given_mask(image: BrainImage, run: BrainImage, threshold: float | None) -> np.ndarray:
-    require_mask_fits(f"The mask {image.name}", image.geometry, run.name, run.geometry)
-    require_order_of(run, image)
+def mask_on(run: BrainImage, image: BrainImage, role: str, threshold: float | None) -> np.ndarray:
+    """The user's mask or target on the run's items, unless it does not belong there."""
+    name = f"The {role} {image.name}"
+    require_mask_fits(name, image.geometry, run.name, run.geometry)
+    if isinstance(image.geometry, Greyordinates):
+        placed = Placed(image.name, image.geometry, image.frame() > 0)
+        require_same_order(placed, Placed(run.name, run.geometry), if_in_doubt=True)
     mask = read_mask(image, run.geometry, threshold)
     if not mask.any():
         raise InputError(
-            f"The mask {image.name} leaves no voxel of {run.name}: it lies in another space, "
-            "is smaller than the run's voxels, or the threshold is too high."
+            f"{name} leaves none of the {run.geometry.noun} of {run.name}: it lies in another "
+            "space, is smaller than those, or the threshold is too high."
         )
     if not image.geometry.same_as(run.geometry):
-        require_in_brain(f"The mask {image.name}", mask, run)
+        require_in_brain(name, mask, run)
     return mask
-
-
-def require_order_of(run: BrainImage, mask: BrainImage) -> None:
-    if isinstance(mask.geometry, Greyordinates):
-        placed = Placed(mask.name, mask.geometry, mask.frame() > 0)
-        require_same_order(placed, Placed(run.name, run.geometry), if_in_doubt=True)
 
 
 def require_in_brain(name: str, inside: np.ndarray, run: BrainImage) -> None:

@@ -11,7 +11,7 @@ from .drift import USUAL_TR
 _FASTEST_BOLD = 0.1
 # A pattern counts if its fast part is so many times as strong as noise's, and if its power
 # there is at least this share of that at slow frequencies.
-_STANDS_OUT, _AS_FAST = 1.6, 0.7
+_STANDS_OUT, AS_FAST = 1.6, 0.7
 _MOST_PATTERNS, _MOST_FREQUENCIES = 15, 400
 
 
@@ -37,4 +37,4 @@ def find_pulsation(sample: np.ndarray, regressors: np.ndarray, t_r: float | None
     power = dct(courses, axis=0, norm="ortho") ** 2
     slow = power[: max(first_fast, 1)].mean(axis=0)
     speeds = power[first_fast:].mean(axis=0) / np.maximum(slow, 1e-30)
-    return courses[:, speeds > _AS_FAST]
+    return courses[:, speeds > AS_FAST]
