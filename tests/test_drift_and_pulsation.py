@@ -3,12 +3,12 @@ import re
 import numpy as np
 import pytest
 from heads import FRAMES, NETWORKS, SHAPE, drifting, on_grid, prepared, still_head
-from helpers import ari, blocks, values
+from helpers import ari, blocks, image, values
 from nilearn import signal
 from scipy import ndimage
 from scipy.signal import butter, sosfiltfilt
 
-from napari_fmriclust import cluster
+from napari_fmriclust import cluster, inspect
 from napari_fmriclust.signals.planning import PULSATION
 from napari_fmriclust.signals.regression.filtering import Butterworth
 
@@ -85,3 +85,15 @@ def test_series_are_the_same_on_any_number_of_threads():
         with threadpool_limits(threads):
             found.append(prepared(values(bold), low_pass=0.1).values)
     np.testing.assert_array_equal(*found)
+
+
+@pytest.mark.parametrize("t_r", [1.8, 2.0])
+def test_a_cluster_with_no_less_power_when_fast_is_marked_as_pulse(t_r):
+    random, truth = np.random.default_rng(0), np.indices((12, 6, 6))[0] // 4
+    hertz = np.fft.rfftfreq(200, 2.0)
+    gains = np.array([hertz < 0.06, hertz < 0.06, np.where(hertz < 0.1, 1, 0.92)])
+    courses = np.fft.irfft(gains * np.exp(2j * np.pi * random.random(gains.shape)))
+    data = 1000 + 200 * courses[truth] + random.standard_normal((*truth.shape, 200))
+    atlas = image(truth.astype(np.int16) + 1)
+    found = inspect(atlas, image(data.astype(np.float32)), t_r=t_r, drift_cutoff=0).artefacts
+    assert found.pulsing.tolist() == [False, False, True]

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from helpers import ari, blocks, image, save, values
 from nilearn import maskers, regions
+from nilearn.image import resample_img
+from scans import NETWORKS, scan
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -88,3 +90,28 @@ def test_surfaces(tmp_path):
     path, _ = cifti_run(tmp_path / "run.dtseries.nii")
     model = Parcellations("modularity", 3, options={"surface": write_meshes(tmp_path)})
     assert model.fit_transform(path).shape == (80, 3)
+
+
+def test_runs_are_resampled_and_masked_as_nilearn_would(tmp_path):
+    run, coarse = blocks()[0], np.diag([4.0, 4, 4])
+    model = Parcellations(n_parcels=3, target_affine=coarse).fit(run)
+    assert model.labels_img_.shape == resample_img(run, target_affine=coarse).shape[:3]
+    assert model.transform(run).shape == (80, 3)
+    save(run, tmp_path / "a_bold.nii")
+    model = Parcellations(n_parcels=3, mask_strategy="background").fit(str(tmp_path / "*_bold.nii"))
+    expected = maskers.MultiNiftiMasker(mask_strategy="background").fit([run]).mask_img_
+    np.testing.assert_array_equal(model.parcellation_.mask, values(expected).ravel() > 0)
+
+
+def test_each_persons_confounds_reach_their_run():
+    runs = [blocks(seed)[0] for seed in range(2)]
+    with pytest.raises(InputError, match=r"person 2: .* has 79 rows"):
+        Parcellations(n_parcels=3).fit(runs, confounds=[np.eye(80, 2), np.eye(79, 2)])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_raw_runs_signals_are_the_means_of_its_parcels():
+    bold = scan().bold
+    model = Parcellations(n_parcels=NETWORKS).fit(bold)
+    expected = values(bold)[values(model.labels_img_) == 1].mean(axis=0, dtype=float)
+    np.testing.assert_allclose(model.transform(bold)[:, 0], expected, rtol=1e-5)

@@ -37,10 +37,13 @@ from napari_fmriclust import (
     simulate_surface,
 )
 from napari_fmriclust.cli import main
+from napari_fmriclust.geometry.grid import Grid
+from napari_fmriclust.geometry.space import Space
 from napari_fmriclust.io import mesh_search
 from napari_fmriclust.io.meshes import fsaverage5_mesh, shipped_mesh
 from napari_fmriclust.io.reading import open_runs
 from napari_fmriclust.io.surface_spaces import stated_space
+from napari_fmriclust.io.templates import fsaverage5
 
 NAMES = {key: f"net {key}" for key in range(1, 8)}
 
@@ -314,3 +317,13 @@ def test_a_map_in_another_order_is_not_sampled_on_the_presumed_mesh(reordered, t
     volume = volume_of_stripes(tmp_path / "space-MNI152_dseg.nii")
     with pytest.raises(InputError, match="another mesh than nilearn's"):
         compare(reordered["other atlas"], volume)
+
+
+def test_an_atlas_that_just_misses_the_cortex_labels_it_and_a_mask_ends_where_it_says():
+    cortex = fsaverage5()
+    left = cortex.cortices[0].anatomy.mesh
+    x = left.points[:, 0].min()  # where the normal points to the left
+    grid = Grid((1, 80, 80), from_matvec(np.diag([1.0, 3, 3]), [x - 1.5, -120, -120]), Space("MNI"))
+    outermost = left.points[:, 0].argmin()
+    assert grid.resample(np.full(grid.size, 5), cortex)[outermost] == 5
+    assert not grid.resample(np.ones(grid.size, np.uint8), cortex).any()

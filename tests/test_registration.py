@@ -1,3 +1,5 @@
+import warnings
+
 import nibabel as nib
 import nitransforms
 import numpy as np
@@ -217,3 +219,20 @@ def test_a_run_with_its_mean_removed_is_left_alone():
     data = ndimage.gaussian_filter1d(values(scan().bold), 3) * (scan().truth > 0)[..., None]
     result = clustered(image(data - data.mean(axis=3, keepdims=True), scan().affine, code=2))
     assert result.geometry.registration is None and not result.record.notes
+
+
+def test_a_t1_that_is_new_to_a_map_is_registered_for_its_report(tmp_path):
+    found = inspect(clustered(scan().bold), scan().bold)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        found.export(tmp_path / "own", anatomy=t1()[0])
+    with pytest.warns(UserWarning, match="was not aligned with .* two people"):
+        found.export(tmp_path / "other", anatomy=t1(1)[0])
+
+
+def test_a_raw_run_whose_head_moves_far_is_realigned_and_registered():
+    still, shift = scan(), np.array([0, 4 / abs(scan().bold.affine[1, 1]), 0, 0])
+    data = values(still.bold).copy()
+    data[..., 25:] = ndimage.shift(data[..., 25:], shift, order=3, mode="nearest")
+    result = clustered(image(data, still.bold.affine, code=1))
+    assert result.record.runs[0].realigned and accuracy(still.truth, result) > 0.7
+    assert distance(np.array(result.registration.template.matrix), still.to_mni, still) < 5

@@ -16,8 +16,10 @@ from napari_fmriclust.cli import main
 from napari_fmriclust.errors import UnknownSpace
 from napari_fmriclust.geometry.space import Space
 from napari_fmriclust.io.bids import entities, find_companions
+from napari_fmriclust.io.reading import open_image
 from napari_fmriclust.pipeline.request import Request
-from napari_fmriclust.results.settings_file import SettingsFile
+from napari_fmriclust.results.settings_file import SettingsFile, save_settings
+from napari_fmriclust.settings import Settings
 
 TRUTH = blocks()[1]
 BLANK = f"{zlib.crc32(bytes(8 * TRUTH.size)):08x}"
@@ -235,3 +237,13 @@ def test_degraded_result_warns_its_caller(tmp_path):
         with pytest.warns(UserWarning, match="no confounds table") as caught:
             make(run)
         assert caught[0].filename == __file__
+
+
+def test_saved_settings_bring_their_mask_and_target(tmp_path):
+    run, path = blocks()[0], tmp_path / "settings.json"
+    mask, target = (image(inside.astype(np.uint8)) for inside in (TRUTH > 1, TRUTH == 1))
+    for _ in range(2):  # the second replaces the first
+        save_settings(path, "modularity", Settings(n_clusters=2), *map(open_image, (mask, target)))
+    found, given = cluster(run, settings=path), cluster(run, mask=mask, target=target, n_clusters=2)
+    np.testing.assert_array_equal(found.labels, given.labels)
+    np.testing.assert_array_equal(found.target_mask, given.target_mask)

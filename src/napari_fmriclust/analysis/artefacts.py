@@ -78,16 +78,12 @@ def find_artefacts(measured: MeasuredMap) -> Artefacts:
     sizes = np.where(measured.scores.sizes > 0, measured.scores.sizes, np.nan)
     edge = np.full(count, np.nan) if flags is None else np.bincount(labels, flags, count) / sizes
     courses = cluster_seeds(measured, series)
-    on_rim = (motion > _FOLLOWS) & (edge > _ON_EDGE)
+    moving = (motion > _FOLLOWS) & (edge > _ON_EDGE)
+    moving |= _shares_left(series, courses) > _STILL_FOLLOWS
     fast, speed = _fast_shares(series, courses)
     clear = sizes * measured.homogeneity > _ABOVE_NOISE
-    return Artefacts(
-        motion=motion,
-        edge=edge,
-        fast=fast,
-        moving=on_rim | (_shares_left(series, courses) > _STILL_FOLLOWS),
-        pulsing=clear & (speed > AS_FAST) & (clear & (speed < _AS_BOLD)).any(),
-    )
+    has_bold = (clear & ~moving & (speed < _AS_BOLD)).any()
+    return Artefacts(motion, edge, fast, moving, pulsing=clear & (speed > AS_FAST) & has_bold)
 
 
 def _fast_shares(series: Series, courses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -22,6 +22,7 @@ Side = Literal["L", "R"]
 SIDE_NAMES: dict[Side, str] = {"L": "left", "R": "right"}
 # The medial wall is about a twelfth of a hemisphere. Fewer empty vertices than this are flaws.
 _LEAST_WALL = 0.02
+_RIBBON = 0, 1.5, -1.5  # the cortex's middle and its two sides, in mm
 
 
 class Anatomy(Protocol):
@@ -184,9 +185,11 @@ class Greyordinates(Geometry):
         found, grid = np.zeros(self.size, values.dtype), volume.ras
         if (cause := self.why_not_in_mni()) and not self.volume:
             raise InputError(f"A volume cannot be sampled on this surface: {cause}.")
+        # A mask ends where it says. An atlas's cortex often misses the middle of another's.
+        depths = (0,) if linear or values.max() <= 1 else _RIBBON
         for cortex, span in [] if cause else self.hemispheres():
             mesh, array = cortex.anatomy.mni_mesh, values.reshape(grid.shape)
-            found[span] = mesh.sampled(array, grid.affine, int(linear))[cortex.vertices]
+            found[span] = mesh.sampled(array, grid.affine, depths, int(linear))[cortex.vertices]
         if self.volume:
             whole = volume.resample(values, self.volume, linear=linear)
             found[self.size - len(self.voxels) :] = whole[self.voxels]

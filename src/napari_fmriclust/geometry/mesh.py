@@ -19,8 +19,6 @@ _LEAVING = 6 / 7
 _CHANNELS, _SOURCES = 32, 100
 _SHARED_EDGES = 0.8
 _FOLD_MM, _INFLATION_MM = 18.0, 45.0
-# The cortex's middle and its two sides, as an atlas's ribbon often misses the middle of another.
-RIBBON = 0, 1.5, -1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +80,7 @@ class Mesh:
         return ((smoothed.points - self.points) * smoothed.normals).sum(axis=1)
 
     def sampled(
-        self,
-        volume: np.ndarray,
-        affine: np.ndarray,
-        order: int = 0,
-        depths: Sequence[float] = RIBBON,
+        self, volume: np.ndarray, affine: np.ndarray, depths: Sequence[float], order: int = 0
     ) -> np.ndarray:
         """For each vertex, the volume's first value that is not 0, at these mm along its normal."""
         found = np.zeros(len(self.points), volume.dtype)
