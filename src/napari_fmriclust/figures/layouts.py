@@ -24,7 +24,7 @@ from ..results.labelmap import LabelMap
 from ..results.moving import placed, placed_in_template
 from .cortex import CortexViews, project
 from .options import FigureSettings
-from .page import MM_PER_INCH, Panel, Rows, compose, shortened
+from .page import MM_PER_INCH, Page, Panel, compose, shortened
 from .planes import Cut, Slicer
 
 _PER_ROW = 4
@@ -73,7 +73,7 @@ def in_steps(shares: np.ndarray, geometry: Geometry) -> LabelMap:
     )
 
 
-def _slices(slicer: Slicer, cuts: list[Cut], table: LabelTable) -> Rows:
+def _slices(slicer: Slicer, cuts: list[Cut], table: LabelTable) -> Page:
     for cut in cuts:
         low, high = slicer.head_box[:, cut.axis]
         if not low <= cut.level <= high:
@@ -88,7 +88,7 @@ def _slices(slicer: Slicer, cuts: list[Cut], table: LabelTable) -> Rows:
     return _in_rows(panels, len(panels) if len(panels) < 7 else _PER_ROW)
 
 
-def _networks(found: LabelMap, anatomy: BrainImage | None) -> Rows:
+def _networks(found: LabelMap, anatomy: BrainImage | None) -> Page:
     table, groups = with_distinct_names(found.label_table), []
     if len(table) > _MOST_PANELS:
         raise InputError(
@@ -112,7 +112,7 @@ def _networks(found: LabelMap, anatomy: BrainImage | None) -> Rows:
     return _in_rows([panel for group in groups for panel in group], 2 * len(groups[0]))
 
 
-def _cortex(found: LabelMap, anatomy: BrainImage | None) -> Rows:
+def _cortex(found: LabelMap, anatomy: BrainImage | None) -> Page:
     geometry, table = found.geometry, found.label_table
     panels = views_of(found).panels(table)
     rows = _in_rows(panels, 2)
@@ -191,5 +191,5 @@ def _read_cuts(text: str | None) -> list[Cut]:
     return cuts
 
 
-def _in_rows(panels: Sequence[Panel], length: int) -> Rows:
+def _in_rows(panels: Sequence[Panel], length: int) -> Page:
     return [list(panels[start : start + length]) for start in range(0, len(panels), length)]

@@ -50,11 +50,11 @@ def colors_of(labels: np.ndarray, table: LabelTable) -> np.ndarray:
     return colors.astype(np.float32)[np.where(numbers[index] == labels, index, 0)]
 
 
-Rows = list[list[Panel]]
+Page = list[list[Panel]]  # in rows
 
 
 def compose(
-    rows: Rows, legend: LabelTable, settings: FigureSettings, progress: Progress, kind: str = "png"
+    rows: Page, legend: LabelTable, settings: FigureSettings, progress: Progress, kind: str = "png"
 ) -> bytes:
     """The content of a file of this `kind`."""
     # Names stay text, which an editor can change and a journal can search.
@@ -64,7 +64,7 @@ def compose(
     return content.getvalue()
 
 
-def _laid_out(rows: Rows, legend: LabelTable, width: float, dpi: int, progress: Progress) -> Figure:
+def _laid_out(rows: Page, legend: LabelTable, width: float, dpi: int, progress: Progress) -> Figure:
     """`width` is the page's, in mm. Its height follows from the rows."""
     scale = min(
         (width - _GAP * (len(row) + 1)) / sum(panel.size[0] for panel in row) for row in rows
@@ -80,14 +80,14 @@ def _laid_out(rows: Rows, legend: LabelTable, width: float, dpi: int, progress: 
     entries, columns = _legend_entries(legend, width)
     height = sum(heights) + 2 * _MARGIN + _LINE * -(-len(entries) // columns)
     figure = Figure((width / MM_PER_INCH, height / MM_PER_INCH), dpi=dpi, facecolor="white")
-    page = _Page(figure, width, height)
+    paper = _Paper(figure, width, height)
     top = 0.0
     for number, (row, row_height) in enumerate(zip(rows, heights, strict=True)):
         progress("Drawing the figure", number / len(rows))
-        page.row(row, top, row_height, scale)
+        paper.row(row, top, row_height, scale)
         top += row_height
-    page.legend(entries, columns, top + _MARGIN)
-    page.axes.set(xlim=(0, width), ylim=(height, 0))
+    paper.legend(entries, columns, top + _MARGIN)
+    paper.axes.set(xlim=(0, width), ylim=(height, 0))
     return figure
 
 
@@ -109,7 +109,7 @@ def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
-class _Page:
+class _Paper:
     """One set of axes over the whole figure, in mm from its top left."""
 
     def __init__(self, figure: Figure, width: float, height: float) -> None:

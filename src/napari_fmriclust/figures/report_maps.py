@@ -24,7 +24,7 @@ from ..results.moving import ANATOMY, TEMPLATE, alignments
 from ..signals.masks.masking import automatic_mask
 from .layouts import draw_map, slicer_of, views_of
 from .options import FigureSettings
-from .page import Panel, compose, shortened
+from .page import Page, Panel, compose, shortened
 from .planes import Cut, Slicer
 
 _SETTINGS = FigureSettings(dpi=180)
@@ -53,7 +53,7 @@ def draw_connectivity_maps(
     scaled = maps[:, others if 2 * others.sum() > brain.sum() else brain]
     step = max(round(float(np.percentile(np.abs(scaled), 99.5)) / (_STEPS + 1), 2), 0.01)
     table = _scale(step)
-    rows: list[list[Panel]] = []
+    rows: Page = []
     background = background_of(measured, anatomy)
     for cluster, values in zip(measured.clusters, maps, strict=False):
         levels = np.trunc(values / step).clip(-_STEPS, _STEPS).astype(np.int32)

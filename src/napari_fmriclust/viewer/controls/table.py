@@ -27,7 +27,7 @@ def cells(
     return items
 
 
-class Table(QTableView):
+class SortableTable(QTableView):
     chosen = Signal(list)  # the keys of the chosen rows, the latest last
 
     def __init__(self) -> None:

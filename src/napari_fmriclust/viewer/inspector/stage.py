@@ -8,7 +8,7 @@ from weakref import WeakSet
 from napari import Viewer
 from napari.layers import Layer
 
-from ..layers.origin import is_map, is_result, origin_of
+from ..layers.origin import is_made_here, is_map, origin_of
 from ..scene.showing import add_layers, hide_clutter
 
 
@@ -80,4 +80,4 @@ class Stage:
 
 def _was_clustered_here(layer: Layer) -> bool:
     found = origin_of(layer).parcellation
-    return is_result(layer) and bool(found and found.record.method)
+    return is_made_here(layer) and bool(found and found.record.method)

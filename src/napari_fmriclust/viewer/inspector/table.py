@@ -10,7 +10,7 @@ from qtpy.QtCore import QItemSelectionModel as Selecting
 from qtpy.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap, QStandardItem
 from qtpy.QtWidgets import QAbstractItemView, QLineEdit
 
-from ..controls.table import Table, cells
+from ..controls.table import SortableTable, cells
 from .columns import LABEL, NAME, Column, Value, columns_of
 from .inspected import InspectedMap
 from .model import InspectorModel
@@ -20,7 +20,7 @@ _WARNING, _ARTEFACT = "⚠ ", "Likely an artefact: see its Motion, Edge and Fast
 _HINT = "Choose a map and its run, and press Inspect."
 
 
-class ClusterTable(Table):
+class ClusterTable(SortableTable):
     """A row's key is its label."""
 
     renamed = Signal(int, str)

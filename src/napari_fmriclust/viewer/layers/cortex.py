@@ -16,7 +16,7 @@ from .upright import FrameArray
 _LABEL_OPACITY = 0.8
 
 
-class Drawing(NamedTuple):
+class SurfaceData(NamedTuple):
     """The mesh's own vertices come first, and then any that were added along borders."""
 
     vertices: np.ndarray  # z, y, x
@@ -25,7 +25,7 @@ class Drawing(NamedTuple):
     colors: np.ndarray | None = None
 
 
-def drawing_of(origin: Origin, colormap: Colormap, limits: tuple[float, float]) -> Drawing:
+def surface_data(origin: Origin, colormap: Colormap, limits: tuple[float, float]) -> SurfaceData:
     placement, image = origin.placement, origin.image
     assert isinstance(placement, SurfacePlacement)
     points, normals = placement.posed(origin.pose)
@@ -45,19 +45,19 @@ def drawing_of(origin: Origin, colormap: Colormap, limits: tuple[float, float]) 
         frames = FrameArray(
             lambda index: placement.on_cortex(image.frame(index)), image.n_frames, (len(points),)
         )
-        return Drawing(points[:, ::-1], faces, frames)
+        return SurfaceData(points[:, ::-1], faces, frames)
     paint[values == 0] = 0
     facing = normals[owners, 0 if origin.pose.apart else 2]
     colors = _shaded(paint, placement.sulcal_depth[owners], facing)
-    return Drawing(points[:, ::-1], faces, values, colors)
+    return SurfaceData(points[:, ::-1], faces, values, colors)
 
 
 def redraw(layer: Surface) -> None:
-    drawing = drawing_of(origin_of(layer), layer.colormap, tuple(layer.contrast_limits))
+    drawn = surface_data(origin_of(layer), layer.colormap, tuple(layer.contrast_limits))
     # A hidden layer is not drawn, so it is never seen with colours for other vertices.
     with layer.events.visible.blocker():
         visible, layer.visible = layer.visible, False
-        layer.data, layer.vertex_colors = drawing[:3], drawing.colors
+        layer.data, layer.vertex_colors = drawn[:3], drawn.colors
         layer.visible = visible
 
 

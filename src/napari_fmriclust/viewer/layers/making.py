@@ -25,7 +25,7 @@ from ...results.probability_atlas import sums_as_probabilities
 from ...results.probability_files import holds_probabilities, is_probseg
 from ...results.storage import from_volume
 from .colormaps import SHARES, contrast_of, cortex_contrast_of, label_colormap
-from .cortex import drawing_of, redraw
+from .cortex import redraw, surface_data
 from .origin import KEY, Origin, Placement, amend, layers_of
 from .surface_placement import SurfacePlacement
 from .upright import FrameArray, UprightArray
@@ -156,10 +156,10 @@ def _surface_layers(
     origin: Origin, name: str, colormap: ValidColormapArg, limits: tuple[float, float]
 ) -> list[Layer]:
     colors = ensure_colormap(colormap)
-    drawing = drawing_of(origin, colors, limits)
+    drawn = surface_data(origin, colors, limits)
     layer = Surface(
-        drawing[:3],
-        vertex_colors=drawing.colors,
+        drawn[:3],
+        vertex_colors=drawn.colors,
         name=name,
         colormap=colors,
         contrast_limits=limits,

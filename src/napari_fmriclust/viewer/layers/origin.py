@@ -74,8 +74,8 @@ def surface_placement(layer: Layer | None) -> SurfacePlacement | None:
     return placement if isinstance(placement, SurfacePlacement) else None
 
 
-def is_result(layer: Layer) -> bool:
-    """Made here, and not opened from a file."""
+def is_made_here(layer: Layer) -> bool:
+    """A result or an overlay, which was not opened from a file."""
     origin = origin_of(layer)
     return origin.placement is not None and origin.image is None and not origin.is_subcortex
 
@@ -83,7 +83,7 @@ def is_result(layer: Layer) -> bool:
 def is_run(layer: Layer) -> bool:
     """A result can have a time axis too, but only to lie beside its run."""
     is_series = _holds_values(layer) and layer.ndim == 4
-    return is_series and not (is_result(layer) or origin_of(layer).is_probabilities)
+    return is_series and not (is_made_here(layer) or origin_of(layer).is_probabilities)
 
 
 def is_map(layer: Layer) -> bool:

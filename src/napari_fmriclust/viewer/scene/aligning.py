@@ -12,7 +12,7 @@ import numpy as np
 from napari.layers import Labels, Layer
 
 from ...geometry.grid import Grid
-from ..layers.origin import amend, is_anatomy, is_result, is_run, origin_of
+from ..layers.origin import amend, is_anatomy, is_made_here, is_run, origin_of
 from ..layers.sources import VolumeSource
 from ..layers.upright import UprightArray, upright
 from ..layers.volume_placement import VolumePlacement
@@ -41,7 +41,7 @@ def align_with_backdrop(layers: Sequence[Layer], layer: Layer) -> bool:
 def place_atlases(layers: Sequence[Layer], matrix: np.ndarray) -> None:
     """Show the opened maps of MNI space in the world that `matrix` leads to."""
     for each in layers:
-        if isinstance(each, Labels) and is_in_mni(each) and not is_result(each):
+        if isinstance(each, Labels) and is_in_mni(each) and not is_made_here(each):
             _move(each, matrix)
 
 

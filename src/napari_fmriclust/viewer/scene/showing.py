@@ -11,7 +11,7 @@ from napari.layers import Image, Labels, Layer
 from ...io.image import BrainImage
 from ...io.templates import mni_template
 from ..layers.making import image_layers
-from ..layers.origin import Placement, is_anatomy, is_result, is_run, origin_of
+from ..layers.origin import Placement, is_anatomy, is_made_here, is_run, origin_of
 from ..layers.surface_placement import Pose, SurfacePlacement
 from .aligning import align_with_backdrop, is_in_mni, other_anatomy
 from .session import session_of
@@ -76,7 +76,7 @@ def hide_clutter(viewer: Viewer, covering: Sequence[object], *, in_template: boo
     has_backdrop = any(in_template or layer.name != TEMPLATE for layer in anatomy)
     for layer in visible:
         is_backdrop = isinstance(layer, Image) and is_run(layer) and not has_backdrop
-        if is_result(layer) or (layer in covering and not is_backdrop):
+        if is_made_here(layer) or (layer in covering and not is_backdrop):
             layer.visible = False
 
 

@@ -30,7 +30,7 @@ from ..controls.parts import Fold, packed, scrolling, text_label
 from ..controls.pickers import RunPicker
 from ..controls.regions import RegionPicker
 from ..layers.making import result_layers
-from ..layers.origin import KEY, is_result, origin_of
+from ..layers.origin import KEY, is_made_here, origin_of
 from ..layers.sources import source_of
 from ..scene.aligning import unaligned_anatomy
 from ..scene.choices import CACHE
@@ -163,7 +163,7 @@ class ClusteringWidget(Container):
     def _show(self, used: Sequence[object], layers: list[Layer]) -> str:
         for scan in unaligned_anatomy(self.viewer.layers, layers[-1]):
             scan.visible &= scan is not self.choices.anatomy  # the summary says why it is no match
-        first = not any(each.visible and is_result(each) for each in self.viewer.layers)
+        first = not any(each.visible and is_made_here(each) for each in self.viewer.layers)
         add_layers(self.viewer, layers, covering=used)
         bring_into_view(self.viewer, layers[-1], centre=first)
         return layers[-1].metadata[KEY].parcellation.summary()

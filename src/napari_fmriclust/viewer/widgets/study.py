@@ -30,7 +30,7 @@ from ...results.parcellation import Parcellation
 from ...results.storage import load
 from ...study.index import StudyIndex
 from ..controls.jobs import JobBar
-from ..controls.table import Table, cells
+from ..controls.table import SortableTable, cells
 from ..files.opening import show_views
 from ..layers.making import image_layers, map_layers, placement_in_world
 from ..layers.sources import source_of
@@ -68,8 +68,8 @@ class StudyWidget(Container):
         self.folder = FileEdit(
             mode=FileDialogMode.EXISTING_DIRECTORY, tooltip="The folder that fmriclust batch wrote."
         )
-        self.jobs, self.table = JobBar("Group map", self._show_group), Table()
-        self.table.setSelectionMode(Table.SelectionMode.SingleSelection)
+        self.jobs, self.table = JobBar("Group map", self._show_group), SortableTable()
+        self.table.setSelectionMode(SortableTable.SelectionMode.SingleSelection)
         super().__init__(widgets=[self.folder, self.jobs], labels=False)
         self.native.layout().insertWidget(1, self.table, 1)
         self.jobs.status.value = "Choose the folder of a batch."
@@ -196,7 +196,7 @@ def _images_under(found: Parcellation, index: StudyIndex) -> Iterator[BrainImage
         yield image
 
 
-def _list_people(table: Table, people: Sequence[Row]) -> None:
+def _list_people(table: SortableTable, people: Sequence[Row]) -> None:
     """Columns that are empty are left out. A row's key is its place among the `people`."""
     titles = [
         title
