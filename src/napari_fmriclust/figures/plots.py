@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
@@ -154,7 +153,7 @@ def _some(count: int) -> np.ndarray:
     return np.arange(0, count, 1 if count <= _MOST_TICKS else -(-count // 10))
 
 
-def draw_sweep(figure: Figure, sweep: Sweep) -> Axes:
+def draw_sweep(figure: Figure, sweep: Sweep) -> None:
     axes = figure.subplots()
     fit = axes.twinx()
     for each, values, name, color in (
@@ -171,4 +170,3 @@ def draw_sweep(figure: Figure, sweep: Sweep) -> Axes:
     axes.set(xlabel="clusters", title=sweep.headline, ylim=(None, 1.02))
     axes.locator_params(axis="x", integer=True)
     fit.spines["right"].set_visible(True)
-    return axes

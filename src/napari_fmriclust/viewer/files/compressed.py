@@ -22,7 +22,16 @@ _BYTES_PER_STEP = 8_000_000
 
 
 def opens_at_first_frame(image: BrainImage) -> TypeGuard[FileVolume]:
-    return isinstance(image, FileVolume) and image.n_frames > 1 and _seems_whole(image)
+    """Whether it is a gzipped run that ends, as whole ones do, with its size modulo 2 ** 32."""
+    if not isinstance(image, FileVolume) or image.n_frames == 1:
+        return False
+    path, proxy = Path(image.proxy.file_like), image.proxy
+    if path.suffix.lower() != ".gz":
+        return False
+    size = proxy.offset + image.n_frames * image.geometry.size * proxy.dtype.itemsize
+    with path.open("rb") as file:
+        file.seek(-4, 2)
+        return int.from_bytes(file.read(), "little") == size % 2**32
 
 
 def show_first_frame(layer: Layer, image: FileVolume, viewer: Viewer) -> None:
@@ -39,17 +48,6 @@ def show_first_frame(layer: Layer, image: FileVolume, viewer: Viewer) -> None:
     layer.visible = False
     events.inserted.connect(show, position="last")
     BackgroundThread(partial(_index, image), owner=layer.data)
-
-
-def _seems_whole(run: FileVolume) -> bool:
-    """Whether it is a gzip file that ends, as those do, with its inflated size modulo 2 ** 32."""
-    path, proxy = Path(run.proxy.file_like), run.proxy
-    if path.suffix.lower() != ".gz":
-        return False
-    size = proxy.offset + run.n_frames * run.geometry.size * proxy.dtype.itemsize
-    with path.open("rb") as file:
-        file.seek(-4, 2)
-        return int.from_bytes(file.read(), "little") == size % 2**32
 
 
 def _index(run: FileVolume, progress: Progress) -> None:

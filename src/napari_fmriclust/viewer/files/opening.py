@@ -106,7 +106,6 @@ def show_views(session: Session, opened: list[Layer]) -> None:
         if (placement := surface_placement(layer)) and not placement.has_meshes:
             show_warning(f"{layer.name} has no meshes to be drawn on; {HOW_TO_GIVE_MESHES}")
     if first := bool(opened) and not session.views_were_opened:
-        session.views_were_opened = True
         viewer.window.add_plugin_dock_widget("napari-fmriclust", "Brain views")
 
     def fit() -> None:

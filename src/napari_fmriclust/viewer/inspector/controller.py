@@ -176,10 +176,9 @@ class Controller:
         if update.change == "names":
             history.rename(layer, before.parcellation, inspected.parcellation)
         elif update.change:
-            if update.change == "labels":
-                history.edit(layer, before.parcellation, inspected.parcellation)
-            else:
-                set_map(layer, inspected.parcellation, undoable=False)
+            undoable = update.change == "labels"
+            history.note(layer, before.parcellation)
+            set_map(layer, inspected.parcellation, undoable=undoable, before=before.parcellation)
             self.stage.retire_overlays(layer)
             self.stage.uncover(layer)
         if update.overlay:

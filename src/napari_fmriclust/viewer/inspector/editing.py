@@ -53,7 +53,7 @@ class EditBar(Section):
             self.button(
                 "Give it to the others",
                 "Each part goes to the cluster that it correlates with best.",
-                self._reassign,
+                partial(self._discard, to_others=True),
             ),
         )
         self._offer(None)
@@ -87,18 +87,13 @@ class EditBar(Section):
 
         self._edit(lambda measured, step: editing.split(measured, labels[0], count, method, step))
 
-    def _discard(self) -> None:
-        labels = self._to_discard()
-        self._edit(lambda measured, _: editing.discard(measured.parcellation, labels))
-
-    def _reassign(self) -> None:
-        labels = self._to_discard()
-        self._edit(lambda measured, progress: editing.reassign(measured, labels, progress))
-
-    def _to_discard(self) -> tuple[int, ...]:
-        if not self.model.selection.labels:
+    def _discard(self, *, to_others: bool = False) -> None:
+        if not (labels := self.model.selection.labels):
             raise InputError("Choose the rows to discard.")
-        return self.model.selection.labels
+        if to_others:
+            self._edit(lambda measured, progress: editing.reassign(measured, labels, progress))
+        else:
+            self._edit(lambda measured, _: editing.discard(measured.parcellation, labels))
 
     def _edit(self, change: Callable[[MeasuredMap, Progress], Parcellation]) -> None:
         def work(inspected: InspectedMap, progress: Progress) -> Update:

@@ -53,13 +53,6 @@ def state_of(layer: Layer) -> tuple[object, ...]:
     return tuple(state)
 
 
-def edit(layer: Layer, before: Parcellation, after: Parcellation) -> None:
-    """Put other labels on a layer."""
-    note(layer, before)
-    set_map(layer, after, before=before)
-    note(layer, after)
-
-
 def rename(layer: Layer, before: Parcellation, after: Parcellation) -> None:
     """Put other names on a layer."""
     history, labels = _history_of(layer), _checksum(layer)

@@ -68,8 +68,7 @@ class ReferencePicker(Section):
 
     def _may_be_atlas(self, layer: Layer) -> bool:
         """A published atlas of probabilities opens as a run does."""
-        choices = self.controller.choices
-        in_use = layer is choices.run or layer in choices.joined
+        in_use = layer in self.controller.choices.runs
         return is_map(layer) or origin_of(layer).is_probabilities or (is_run(layer) and not in_use)
 
     def _on_chosen(self) -> None:
@@ -99,7 +98,7 @@ class ReferencePicker(Section):
 
     def _open(self) -> None:
         """On the run's own mesh, if it has one. It can then be inspected, or give a region."""
-        name, run, jobs = self.box.value, self.controller.choices.run, self.jobs
+        name, run = self.box.value, self.controller.choices.run
         source = None if run is None else source_of(run)
 
         def work(progress: Progress) -> list[Layer]:
@@ -110,7 +109,7 @@ class ReferencePicker(Section):
             self.controller.stage.add_map(layers)
             return f"Opened {layers[-1].name}."
 
-        jobs.start(work, show)
+        self.jobs.start(work, show)
 
 
 def _title(name: str) -> str:

@@ -39,10 +39,8 @@ class InspectorWidget(Container):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
         session = session_of(napari_viewer)
-        self.viewer, self.jobs = (
-            session.viewer,
-            JobBar("Inspect", lambda: self.controller.inspect()),
-        )
+        self.viewer = session.viewer
+        self.jobs = JobBar("Inspect", lambda: self.controller.inspect())
         self.controller = controller = Controller(session, self.jobs)
         self.model = controller.model
         maps = partial(named_layers, self.viewer.layers, is_map)
@@ -63,8 +61,8 @@ class InspectorWidget(Container):
         controller.layer_changed.connect(self._list_maps)
         session.choices.changed.connect(self._list_maps)
         session.clicked.connect(self._on_click)
-        QShortcut(QKeySequence("Ctrl+Z"), self.native).activated.connect(self._undo)
-        QShortcut(QKeySequence("Ctrl+Shift+Z"), self.native).activated.connect(self._redo)
+        QShortcut(QKeySequence("Ctrl+Z"), self.native, partial(self._step, "undo"))
+        QShortcut(QKeySequence("Ctrl+Shift+Z"), self.native, partial(self._step, "redo"))
         self._timer = QTimer(self.native)
         self._timer.timeout.connect(self._follow)
         self._timer.start(_FOLLOW_MS)
@@ -147,12 +145,6 @@ class InspectorWidget(Container):
         kept = [each for each in self.model.selection.labels if adding and each != label]
         labels = (*kept, label) if label else tuple(kept)
         self.model.select(Selection(labels, click.item(inspected.run_placement)))
-
-    def _undo(self) -> None:
-        self._step("undo")
-
-    def _redo(self) -> None:
-        self._step("redo")
 
     def _step(self, direction: Direction) -> None:
         """The keys stay napari's while the user works on another Labels layer, such as a mask."""

@@ -167,9 +167,8 @@ def _surface_layers(
         blending="opaque",
         shading="none",
     )
-    name_axes(layer)
+    set_up_surface(layer)
     amend(layer, subcortex=_subcortex_layer(origin, layer))
-    follow_controls(layer)
     return layers_of(layer)
 
 
@@ -195,14 +194,11 @@ def _subcortex_layer(origin: Origin, cortex: Surface) -> Layer | None:
     return _image_layer(data, own, name, cortex.colormap, tuple(cortex.contrast_limits))
 
 
-def name_axes(layer: Surface) -> None:
-    """After it is made, as a layer that gains a time axis forgets these."""
+def set_up_surface(layer: Surface) -> None:
+    """Make a Surface layer's colours, and its subcortex, follow napari's controls."""
+    # Named after it is made, as a layer that gains a time axis forgets these.
     layer.axis_labels = ("frame", *_AXES)[-layer.ndim :]
     layer.units = ("pixel", "mm", "mm", "mm")[-layer.ndim :]
-
-
-def follow_controls(layer: Surface) -> None:
-    """Make a Surface layer's colours, and its subcortex, follow napari's controls."""
     layer.events.visible.connect(_on_visible)
     layer.events.colormap.connect(_on_colors)
     layer.events.contrast_limits.connect(_on_colors)

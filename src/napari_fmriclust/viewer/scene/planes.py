@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from ..layers.origin import origin_of
 from ..layers.volume_placement import VolumePlacement
 from .orientation import ENDS
+from .picking import Click
 
 _CROSSHAIR_GAP = 5
 
@@ -41,7 +42,7 @@ def _can_be_cut(layer: Layer) -> bool:
 
 
 class Plane(QWidget):
-    clicked = Signal(tuple)  # at this point of the viewer
+    clicked = Signal(Click)
 
     def __init__(self, viewer: Viewer, through: int) -> None:
         """`through` is the axis that the plane cuts, counted from the viewer's last."""
@@ -135,7 +136,7 @@ class Plane(QWidget):
 
     def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
         if event:
-            self.clicked.emit(self._point_at(event))
+            self.clicked.emit(Click(self._point_at(event)))
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         if event:

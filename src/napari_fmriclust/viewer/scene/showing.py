@@ -58,13 +58,10 @@ def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
 
 def uncover_backdrop(viewer: Viewer, layer: Layer, *, in_template: bool) -> None:
     """Hide the runs that lie between a map and its anatomy."""
-    if (
-        isinstance(layer, Labels)
-        and layer.visible
-        and (in_template or origin_of(layer).registration)
-    ):
-        below = [each for each in viewer.layers if each.visible and is_anatomy(each)]
-        for run in filter(is_run, viewer.layers) if below else ():
+    is_placed = in_template or origin_of(layer).registration
+    has_backdrop = any(each.visible and is_anatomy(each) for each in viewer.layers)
+    if isinstance(layer, Labels) and layer.visible and is_placed and has_backdrop:
+        for run in filter(is_run, viewer.layers):
             run.visible = False
 
 

@@ -14,7 +14,7 @@ from psygnal import Signal
 from ...geometry.greyordinates import Greyordinates
 from ...io.cortices import in_space_of_meshes, with_meshes_of
 from ..layers.cortex import redraw
-from ..layers.making import follow_controls, name_axes
+from ..layers.making import set_up_surface
 from ..layers.origin import KEY, amend, layers_of, surface_placement
 from ..layers.surface_placement import Pose, SurfacePlacement
 
@@ -81,8 +81,7 @@ class Surfaces:
         subcortex = layer.metadata[KEY].subcortex
         if any(each.metadata[KEY].subcortex is subcortex for each in others):
             amend(layer, subcortex=None)  # a duplicate must not edit the original's
-        name_axes(layer)
-        follow_controls(layer)
+        set_up_surface(layer)
         layer.events.visible.connect(self._on_visible)
         self._show_alone(layer)
         self._lend_meshes()

@@ -85,7 +85,7 @@ class ViewsWidget(QWidget):
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._refresh)
         for plane in self.planes:
-            plane.clicked.connect(self._click)
+            plane.clicked.connect(session.click)
         for view, button in self.buttons.items():
             button.clicked.connect(partial(session.surfaces.look, view))
         self.go_to.returnPressed.connect(self._go)
@@ -132,9 +132,6 @@ class ViewsWidget(QWidget):
             text = "    ".join(f"{axis} = {at:z.{digits}f}" for axis, at in parts)
             self.position.setText(f"{text} mm")
 
-    def _click(self, point: tuple[float, ...]) -> None:
-        self._session.click(Click(point))
-
     def _go(self) -> None:
         typed, dims = self.go_to.text().replace("\N{MINUS SIGN}", "-"), self.viewer.dims
         place = [float(number) for number in reversed(re.findall(_NUMBER, typed))]
@@ -145,7 +142,7 @@ class ViewsWidget(QWidget):
         ):
             show_error(f"{typed} is outside the images.")
         else:
-            self._click((*dims.point[:-3], *place))
+            self._session.click(Click((*dims.point[:-3], *place)))
             self.go_to.clear()
 
     def _on_mesh(self, index: int) -> None:
