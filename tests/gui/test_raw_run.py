@@ -1,6 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 from helpers import save
+from inspecting import User
 from nibabel.affines import apply_affine
 from scans import NETWORKS, atlas, scan, t1
 
@@ -66,3 +69,15 @@ def test_an_mni_atlas_masks_a_run_that_is_shown_on_its_t1(
     assert "the given mask" in press(widget, "Run")
     labels = source_of(viewer.layers[-1]).parcellation().labels
     assert (scan().truth > 0)[labels > 0].mean() > 0.85
+
+
+def test_a_clicked_point_is_told_in_the_coordinates_that_are_shown(run, viewer, qtbot):
+    _, layer = run(t1()[0])
+    user, labelled = User(viewer, qtbot), np.argwhere(layer.data)
+    user.press("Inspect")
+    user.widget.signal.seed.value = "the clicked point"
+    user.wait()
+    viewer.dims.point = 0, *layer.data_to_world(labelled[len(labelled) // 2])
+    told = re.findall(r"-?\d+", user.click_at(viewer.dims.point[1:]))
+    distance = np.linalg.norm(np.array(told, float) - viewer.dims.point[:0:-1])
+    assert distance < max(scan().bold.header.get_zooms()[:3])

@@ -14,6 +14,7 @@ from ...errors import InputError
 from ...figures.plots import draw_connectivity, draw_time_course
 from ..layers.making import overlay_layers
 from ..layers.updating import set_values
+from ..layers.volume_placement import VolumePlacement
 from .controller import Controller
 from .inspected import InspectedMap
 from .model import Update
@@ -137,7 +138,9 @@ def _correlations(
     measured, brain = inspected.measured, inspected.brain
     assert brain
     if item is not None:
-        position = brain.geometry.positions(np.array([item]))[0]
+        run = inspected.run_placement  # a raw run is shown in its T1's world, or the template's
+        shown = run.seen if isinstance(run, VolumePlacement) else brain.geometry
+        position = shown.positions(np.array([item]))[0]
         name = "the point at {:z.0f}, {:z.0f}, {:z.0f} mm".format(*position)
         return correlation_map(measured, brain, item=item), name
     if not labels:
