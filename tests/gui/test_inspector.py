@@ -430,3 +430,20 @@ def test_a_region_by_connectivity_has_maps_and_fingerprints(viewer, qtbot, tmp_p
     user.wait()
     user.wait()
     np.testing.assert_allclose(viewer.layers["correlation"].data.T, maps[..., 1], atol=1e-5)
+
+
+def test_an_atlas_that_lay_on_top_gives_way_to_the_named_map(
+    inspected, viewer, drop, views, tmp_path
+):
+    user = inspected(blocks()[0])
+    (tmp_path / "atlas_dseg.tsv").write_text("index\tname\n1\teast\n2\tmiddle\n3\twest\n4\tfar\n")
+    theirs = 4 - TRUTH
+    theirs[0, 0, 0] = 4
+    atlas = user.widget.atlas.other.box.value = drop(image(theirs), "atlas_dseg.nii")
+    user.open_tab("Atlas")
+    assert user.widget.show_button.visible and "far" in views().legend.text()
+    user.press("Name clusters")
+    assert user.layer.visible and not atlas.visible
+    assert "west" in views().legend.text() and "far" not in views().legend.text()
+    user.keys(CTRL)
+    assert user.column("Name")[0] == "cluster 1"

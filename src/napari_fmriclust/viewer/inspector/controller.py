@@ -180,7 +180,8 @@ class Controller:
             history.note(layer, before.parcellation)
             set_map(layer, inspected.parcellation, undoable=undoable, before=before.parcellation)
             self.stage.retire_overlays(layer)
-            self.stage.uncover(layer)
+        if update.change and self.stage.is_covered(layer):
+            self.show(layer)
         if update.overlay:
             self.stage.add_overlay(update.overlay, layer)
         self._adopt(layer, inspected, update.selection)

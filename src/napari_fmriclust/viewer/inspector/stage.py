@@ -37,8 +37,12 @@ class Stage:
             return present
         return top
 
+    def is_covered(self, layer: Layer) -> bool:
+        """Hidden, or under another map."""
+        return not layer.visible or layer in self.shown_maps()[:-1]
+
     def uncover(self, layer: Layer) -> None:
-        if not layer.visible:
+        if self.is_covered(layer):
             self.reveal(layer)
 
     def reveal(self, layer: Layer) -> None:

@@ -125,7 +125,8 @@ class InspectorWidget(Container):
         if self._open:
             self.jobs.attempt(self.controller.follow)
             layer = self.controller.layer
-            self.show_button.visible = bool(self.model.inspected and layer and not layer.visible)
+            covered = layer is not None and self.controller.stage.is_covered(layer)
+            self.show_button.visible = covered and self.model.inspected is not None
 
     def choose(self, labels: list[int]) -> None:
         """Select clusters, and move the crosshair to the core of the last."""
