@@ -447,3 +447,10 @@ def test_an_atlas_that_lay_on_top_gives_way_to_the_named_map(
     assert "west" in views().legend.text() and "far" not in views().legend.text()
     user.keys(CTRL)
     assert user.column("Name")[0] == "cluster 1"
+
+
+def test_a_map_without_its_run_draws_no_complaint_until_asked(user, viewer, tmp_path):
+    viewer.layers.clear()
+    viewer.open(tmp_path / "map.nii", plugin="napari-fmriclust")
+    assert user.wait() == ""
+    assert "Open a run first" in user.press("Inspect")

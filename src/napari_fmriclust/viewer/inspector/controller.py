@@ -74,9 +74,12 @@ class Controller:
     def act(self, work: Work, *, asked: bool = True) -> None:
         """Do `work` in the background on the map as it is now, measured afresh if it changed.
 
-        Only what the user `asked` for may put a question about spaces.
+        Only what the user `asked` for may put a question about spaces, or complain of no run.
         """
-        self.jobs.attempt(lambda: self._start(work, asked))
+        if asked or self.choices.runs:
+            self.jobs.attempt(lambda: self._start(work, asked))
+        else:
+            self._clear("")
 
     def rename(self, label: int, name: str) -> None:
         self._notice_changes()
