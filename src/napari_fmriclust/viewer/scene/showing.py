@@ -41,7 +41,9 @@ def give_backdrop(viewer: Viewer, layers: Sequence[Layer]) -> bool:
     if in_template and not backdrops and viewer.dims.ndisplay == 2:
         if TEMPLATE not in viewer.layers:
             active = viewer.layers.selection.active
-            viewer.layers.insert(0, *image_layers(mni_template(), TEMPLATE))
+            # Inserted below others, it would have napari tell Qt of rows that are not there yet.
+            viewer.layers.extend(image_layers(mni_template(), TEMPLATE))
+            viewer.layers.move(len(viewer.layers) - 1, 0)
             viewer.layers.selection.active = active
         viewer.layers[TEMPLATE].visible = True
     return in_template
