@@ -9,6 +9,7 @@ from nibabel.affines import apply_affine, from_matvec
 from surface_helpers import cifti_run, write_meshes
 
 from napari_fmriclust import InputError, cluster, figure, load
+from napari_fmriclust.figures.names import shortened
 
 RED, BLUE = "#ff0000", "#0000ff"
 
@@ -85,3 +86,9 @@ def test_bad_requests_leave_no_file(tmp_path, name, options, cause):
     with pytest.raises(InputError, match=cause):
         figure(labels, tmp_path / name, **options)
     assert list(tmp_path.iterdir()) == [labels]
+
+
+def test_a_long_name_keeps_its_telling_end_and_says_that_it_was_cut():
+    assert shortened("Default + Limbic", 16) == "Default + Limbic"
+    assert shortened("Default + Limbic + Visual", 18) == "Default + Limbic…"
+    assert shortened("7Networks_LH_Default_PFC_3", 14) == "…Default_PFC_3"

@@ -1,5 +1,6 @@
 import numpy as np
 from helpers import blocks, image
+from qtpy.QtGui import QTextDocument
 
 
 def shown(widget):
@@ -48,3 +49,17 @@ def test_unfolded_options_cover_no_button(dock, qtbot):
         qtbot.wait(100)
         button = widget.jobs.run_button.native
         assert widget.native.childAt(button.mapTo(widget.native, button.rect().center())) is button
+
+
+def test_the_legend_wraps_only_between_names_and_marks_a_cut(drop, views, tmp_path):
+    name = " + ".join(f"Yeo-7-liberal {at}" for at in range(3))
+    rows = "".join(f"{label}\t{name}\n" for label in (1, 2, 3))
+    (tmp_path / "a_dseg.tsv").write_text(f"index\tname\n{rows}")
+    drop(image(blocks()[1].astype(np.int16)), "a_dseg.nii")
+    text = QTextDocument()
+    text.setHtml(views().legend.text())
+    text.setTextWidth(text.idealWidth() / 2)
+    text.size()  # which lays it out
+    plain, lines = text.toPlainText(), text.firstBlock().layout()
+    starts = [plain[lines.lineAt(at).textStart() :].strip()[0] for at in range(lines.lineCount())]
+    assert starts == ["■"] * 3 and plain.count("…") == 3

@@ -23,8 +23,9 @@ from ..progress import Progress, silent
 from ..results.labelmap import LabelMap
 from ..results.moving import placed, placed_in_template
 from .cortex import CortexViews, project
+from .names import shortened
 from .options import FigureSettings
-from .page import MM_PER_INCH, Page, Panel, compose, shortened
+from .page import MM_PER_INCH, Page, Panel, compose
 from .planes import Cut, Slicer
 
 _PER_ROW = 4

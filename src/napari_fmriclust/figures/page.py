@@ -18,13 +18,14 @@ from matplotlib.textpath import text_to_path
 
 from ..io.label_tables import LabelTable
 from ..progress import Progress
+from .names import shortened
 from .options import FigureSettings
 
 MM_PER_INCH = 25.4
 _FONT_POINTS = 7
 # On the page, in mm.
 _LINE, _MARGIN, _GAP, _SWATCH = 3.6, 1.5, 1.2, 2.4
-_LONGEST_LEGEND, _LONGEST_NAME = 60, 60
+_LONGEST_LEGEND = 60
 # matplotlib's settings are global, and a report is drawn in another thread than the inspector.
 DRAWING = threading.RLock()
 
@@ -102,11 +103,6 @@ def _legend_entries(legend: LabelTable, width: float) -> tuple[list[tuple[str, s
     ]
     widest = max(points, default=0) / 72 * MM_PER_INCH + 2.5 * _SWATCH
     return entries, int(np.clip((width - 2 * _MARGIN) // widest, 1, max(1, len(entries))))
-
-
-def shortened(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
 class _Paper:

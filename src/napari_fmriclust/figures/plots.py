@@ -15,7 +15,8 @@ from ..analysis.comparison import Comparison
 from ..analysis.fingerprints import Fingerprints
 from ..analysis.naming import group_by_network
 from ..analysis.sweep import Sweep
-from ..results.labelmap import Cluster, LabelMap
+from ..results.labelmap import Cluster
+from .names import shortened
 from .page import DRAWING
 
 _ROOMY_INCHES = 3
@@ -45,7 +46,7 @@ def styled(background: str = "white", text: str = "#222222") -> Iterator[None]:
 def draw_time_course(figure: Figure, course: np.ndarray, cluster: Cluster) -> None:
     axes = figure.subplots()
     axes.plot(course, color=cluster.color, linewidth=1)
-    axes.set(xlabel="kept frame", ylabel="mean signal", title=cluster.name[:50])
+    axes.set(xlabel="kept frame", ylabel="mean signal", title=shortened(cluster.name, 50))
     axes.margins(x=0)
 
 
@@ -53,7 +54,7 @@ def draw_time_courses(figure: Figure, courses: np.ndarray, clusters: Sequence[Cl
     axes = figure.subplots()
     for row, (course, cluster) in enumerate(zip(courses.T, clusters, strict=True)):
         axes.plot(course / (5 * course.std() or 1) - row, color=cluster.color, linewidth=0.9)
-    axes.set_yticks(-np.arange(len(clusters)), [cluster.name[:24] for cluster in clusters])
+    axes.set_yticks(-np.arange(len(clusters)), [shortened(each.name, 40) for each in clusters])
     axes.set_xlabel("kept frame")
     axes.margins(x=0)
 
@@ -82,7 +83,7 @@ def draw_connectivity(figure: Figure, matrix: np.ndarray, clusters: Sequence[Clu
     else:
         sizes = np.array([len(rows) for rows in groups.values()])
         ends = sizes.cumsum() - 0.5
-        axes.set_yticks(ends - sizes / 2, [name[:18] for name in groups])
+        axes.set_yticks(ends - sizes / 2, [shortened(name, 18) for name in groups])
         for lines in axes.hlines, axes.vlines:
             lines(ends[:-1], edge, far, colors="black", linewidth=0.5)
     axes.set(xlim=(edge, far), ylim=(far, edge), xticks=[])
@@ -103,19 +104,13 @@ def draw_overlap(figure: Figure, comparison: Comparison) -> None:
         (axes.xaxis, comparison.second, overlap.columns),
     ):
         ticks = _some(len(labels))
-        axis.set_ticks(ticks, [_tick(source, label) for label in labels[ticks].tolist()])
+        names = [f"{at} {shortened(source.names.get(at, ''), 16)}" for at in labels[ticks]]
+        axis.set_ticks(ticks, list(map(str.strip, names)))
         if figure.get_figheight() > _ROOMY_INCHES:
-            axis.set_label_text(source.title if len(source.title) < 25 else source.title[:23] + "…")
+            axis.set_label_text(shortened(source.title, 24))
     for tick in axes.get_xticklabels():
         tick.set(rotation=30, horizontalalignment="right", rotation_mode="anchor")
     figure.colorbar(image, label="share of the row", ticks=[0, 1], pad=0.01)
-
-
-def _tick(source: LabelMap, label: int) -> str:
-    """An atlas's long names differ at their ends, and a mixture's start says most."""
-    name = source.names.get(label, "")
-    short = name[:15] + "…" if " " in name else "…" + name[-15:]
-    return f"{label} {name if len(name) < 17 else short}".strip()
 
 
 def draw_fingerprints(
@@ -131,7 +126,7 @@ def draw_fingerprints(
         for place, (row, cluster) in enumerate(zip(values, clusters, strict=True)):
             starts = np.arange(len(networks)) - 0.4 + place * width
             axes.bar(starts, row, width, align="edge", color=cluster.color)
-        names = [cluster.name[:24] for cluster in clusters]
+        names = [shortened(cluster.name, 24) for cluster in clusters]
         figure.legend(
             [bars[0] for bars in axes.containers], names, loc="outside upper center", ncols=3
         )
@@ -143,10 +138,10 @@ def draw_fingerprints(
             values, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
         )
         rows = _some(len(clusters))
-        axes.set_yticks(rows, [clusters[row].name[:24] for row in rows])
+        axes.set_yticks(rows, [shortened(clusters[row].name, 24) for row in rows])
         figure.colorbar(image, label="mean correlation")
     ticks = _some(len(networks))
-    axes.set_xticks(ticks, [networks[at][:20] for at in ticks], rotation=35, ha="right")
+    axes.set_xticks(ticks, [shortened(networks[at], 20) for at in ticks], rotation=35, ha="right")
 
 
 def _some(count: int) -> np.ndarray:

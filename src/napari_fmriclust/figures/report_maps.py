@@ -23,8 +23,9 @@ from ..results.labelmap import LabelMap
 from ..results.moving import ANATOMY, TEMPLATE, alignments
 from ..signals.masks.masking import automatic_mask
 from .layouts import draw_map, slicer_of, views_of
+from .names import shortened
 from .options import FigureSettings
-from .page import Page, Panel, compose, shortened
+from .page import Page, Panel, compose
 from .planes import Cut, Slicer
 
 _SETTINGS = FigureSettings(dpi=180)

@@ -27,6 +27,7 @@ from qtpy.QtWidgets import (
 )
 
 from ...errors import InputError
+from ...figures.names import shortened
 from ...geometry.greyordinates import Greyordinates
 from ...io.cortices import with_meshes_of
 from ...results.labelmap import default_name
@@ -41,6 +42,8 @@ from ..scene.surfaces import VIEWS
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
 _LOWEST, _TALLEST = 72, 10_000
 _MOST_ENTRIES = 20  # of the legend
+# Qt would wrap a name at these.
+_UNBROKEN = str.maketrans({" ": "&nbsp;"} | {at: at + "\N{WORD JOINER}" for at in "-/|…"})
 # The events of a layer after which it looks different.
 _LOOKS = {
     *("visible", "opacity", "data", "set_data", "paint", "labels_update"),
@@ -180,7 +183,7 @@ def _legend_of(viewer: Viewer) -> str:
         colors = label_colors(layer.colormap, np.array(list(table), layer.dtype))
     entries = (
         f'<span style="color: {html.escape(colors[label])}">■</span>&nbsp;'
-        + html.escape((names.get(label) or default_name(label))[:40]).replace(" ", "&nbsp;")
+        + html.escape(shortened(names.get(label) or default_name(label), 40)).translate(_UNBROKEN)
         for label in table
     )
     return " &nbsp; ".join(entries)
