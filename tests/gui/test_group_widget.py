@@ -32,6 +32,11 @@ def test_loose_runs_give_maps_to_page_through(viewer, group, press, qtbot, monke
     assert "sub-rest1_desc-modularityIndividual" in viewer.layers[-1].name
     assert ari(blocks()[1], load(next((tmp_path / "out").glob("group/*_dseg.nii.gz"))).labels) == 1
 
+    group.native.parent().raise_()
+    qtbot.waitUntil(lambda: browser.native.visibleRegion().isEmpty())
+    press(group, "Run")
+    qtbot.waitUntil(lambda: not browser.native.visibleRegion().isEmpty())
+
 
 def test_a_folders_template_space_comes_first_and_a_failure_is_named(
     group, press, monkeypatch, tmp_path

@@ -19,7 +19,7 @@ def folder(tmp_path):
     return tmp_path / "out"
 
 
-def test_a_folder_opens_as_its_group_map_and_people(folder, viewer, qtbot, press):
+def test_a_folder_opens_as_its_group_map_and_people(folder, viewer, qtbot, press, qtlog):
     viewer.open(folder, plugin="napari-fmriclust")
     browser = viewer.window.dock_widgets["Study browser (napari-fmriclust)"]
     table = browser.table
@@ -50,6 +50,11 @@ def test_a_folder_opens_as_its_group_map_and_people(folder, viewer, qtbot, press
 
     (folder.parent / "in").rename(folder.parent / "moved")
     assert choose(1) == ["MNI152", "sub-01"] and "no longer" in browser.jobs.status.value
+
+    browser.native.parent().hide()
+    viewer.open(folder, plugin="napari-fmriclust")
+    assert browser.native.isVisible() and not settled()[1].startswith("sub-")
+    assert not [each for each in qtlog.records if "invalid range" in each.message]
 
 
 def test_a_raw_persons_map_lies_on_their_t1_or_else_on_their_run(viewer, qtbot, tmp_path):

@@ -78,8 +78,11 @@ class StudyWidget(Container):
         share_dock(self.native)
 
     def open(self, folder: Path) -> None:
+        """Also bring the dock to the front, which napari does only for a new one."""
         with self.folder.changed.blocked():
             self.folder.value = folder
+        self.native.parent().show()
+        self.native.parent().raise_()
         self.jobs.attempt(partial(self._read, folder))
 
     def _on_folder(self) -> None:
