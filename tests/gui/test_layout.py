@@ -1,5 +1,6 @@
 import numpy as np
 from helpers import blocks, image
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QTextDocument
 
 
@@ -63,3 +64,14 @@ def test_the_legend_wraps_only_between_names_and_marks_a_cut(drop, views, tmp_pa
     plain, lines = text.toPlainText(), text.firstBlock().layout()
     starts = [plain[lines.lineAt(at).textStart() :].strip()[0] for at in range(lines.lineCount())]
     assert starts == ["■"] * 3 and plain.count("…") == 3
+
+
+def test_unfolded_options_leave_the_spare_height_to_the_summary(dock, drop, qtbot):
+    drop(blocks()[0], "bold.nii")
+    widget = dock()
+    qtbot.mouseClick(widget.fold, Qt.MouseButton.LeftButton)
+    tabs, area = widget.settings_box.tabs, widget.fold.area
+    for index in filter(tabs.isTabVisible, range(tabs.count())):
+        qtbot.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(index).center())
+        qtbot.waitUntil(lambda: area.height() == area.widget().sizeHint().height())
+        assert widget.jobs.status.native.height() > 100

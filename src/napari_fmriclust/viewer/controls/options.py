@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from magicgui.widgets import Container
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTabBar
 
 from ...io.bids import find_companions
@@ -14,6 +15,9 @@ from ...signals.features.smoothing import smoothing_for
 from ...signals.regression.timing import find_timing
 from ..layers.origin import is_run, origin_of, surface_placement
 from ..scene.choices import Choices, Chosen
+from ..scene.docking import share_dock
+from .jobs import JobBar
+from .parts import Fold, scrolling
 
 _MAP = "contiguous", "min_island", "smoothing_fwhm", "standardize", "seed"
 _RUN = (
@@ -76,6 +80,21 @@ def preview(chosen: Chosen, settings: Settings) -> tuple[list[str], list[str]]:
         lines.append("The run is already denoised.")
     pairs = zip(sources, tables, strict=False)
     return lines, [f"{source.name} with {table.name}" for source, table in pairs]
+
+
+def lay_out_form(form: Container, options: Container, jobs: JobBar) -> Fold:
+    """Below what a form holds come its folded options, its buttons, and what a job has to say."""
+    fold, layout = Fold(options), form.native.layout()
+    # A long summary scrolls, and leaves the options the height that they need.
+    jobs.remove(jobs.status)
+    jobs.status.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+    layout.addWidget(fold)
+    layout.addWidget(fold.area, 5)
+    layout.addWidget(jobs.native)
+    layout.addWidget(scrolling(jobs.status, least_height=50), 1)
+    form.margins, form.min_width = (4, 4, 4, 4), 330
+    share_dock(form.native)
+    return fold
 
 
 class GroupedOptions(Container):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from magicgui.widgets import Container, Label, Widget
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QToolButton
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QToolButton, QWidget
 
 
 def packed(*widgets: Widget, across: bool = False, labels: bool = False) -> Container:
@@ -41,11 +41,12 @@ def scrolling(widget: Widget, least_height: int) -> QScrollArea:
 
 
 class Fold(QToolButton):
-    """Shows and hides an area."""
+    """Shows and hides some options, in an area that is no taller than they are."""
 
-    def __init__(self, area: QScrollArea) -> None:
+    def __init__(self, options: Container) -> None:
         super().__init__()
-        self.area = area
+        self.area = scrolling(options, least_height=90)
+        options.native.installEventFilter(self)
         self.setText("More options")
         self.setCheckable(True)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -56,3 +57,8 @@ class Fold(QToolButton):
     def _on_toggled(self, unfolded: bool) -> None:
         self.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
         self.area.setVisible(unfolded)
+
+    def eventFilter(self, options: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(options, QWidget) and event and event.type() == QEvent.Type.LayoutRequest:
+            self.area.setMaximumHeight(options.sizeHint().height())
+        return False

@@ -12,7 +12,7 @@ from magicgui.widgets import CheckBox, ComboBox, Container
 from napari import Viewer
 from napari.layers import Layer
 from napari.utils.events import Event
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog
 
 from ...errors import InputError
@@ -25,8 +25,8 @@ from ...results.side_files import beside
 from ...settings import Cleaning
 from ..controls.form import Form
 from ..controls.jobs import JobBar
-from ..controls.options import GroupedOptions, idle_options, preview
-from ..controls.parts import Fold, packed, scrolling, text_label
+from ..controls.options import GroupedOptions, idle_options, lay_out_form, preview
+from ..controls.parts import packed, text_label
 from ..controls.pickers import RunPicker
 from ..controls.regions import RegionPicker
 from ..layers.making import result_layers
@@ -34,7 +34,6 @@ from ..layers.origin import KEY, is_made_here, origin_of
 from ..layers.sources import source_of
 from ..scene.aligning import unaligned_anatomy
 from ..scene.choices import CACHE
-from ..scene.docking import share_dock
 from ..scene.session import session_of
 from ..scene.showing import add_hidden_mask, add_layers, bring_into_view
 
@@ -89,18 +88,9 @@ class ClusteringWidget(Container):
         self.settings_box = GroupedOptions()
         folded = packed(self.settings_box, files)
         folded.native.layout().insertWidget(0, self.settings_box.tabs)
-        folded.native.layout().insertStretch(2)
-        self.margins, self.settings_box.margins = (4, 4, 4, 4), (0, 0, 4, 0)
-        self.extend([self.of_the_run, self.jobs])
-        self.fold, layout = Fold(scrolling(folded, least_height=90)), self.native.layout()
-        layout.insertWidget(1, self.fold)
-        layout.insertWidget(2, self.fold.area, 5)
-        # A long summary scrolls, and leaves the height to the options.
-        self.jobs.remove(self.jobs.status)
-        self.jobs.status.native.setAlignment(Qt.AlignmentFlag.AlignTop)
-        layout.addWidget(scrolling(self.jobs.status, least_height=50), 1)
-        self.native.setMinimumWidth(330)
-        share_dock(self.native)
+        self.settings_box.margins = (0, 0, 4, 0)
+        self.append(self.of_the_run)
+        self.fold = lay_out_form(self, folded, self.jobs)
 
     def _build_form(self) -> None:
         if "n_clusters" in [widget.name for widget in self.basics]:

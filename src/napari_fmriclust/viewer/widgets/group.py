@@ -23,8 +23,8 @@ from ...progress import Progress
 from ...settings import Settings
 from ..controls.form import Form
 from ..controls.jobs import JobBar
-from ..controls.parts import Fold, packed, scrolling, text_label
-from ..scene.docking import share_dock
+from ..controls.options import lay_out_form
+from ..controls.parts import packed, text_label
 from ..scene.session import session_of
 
 _FAILURES_SHOWN = 3
@@ -67,15 +67,8 @@ class GroupWidget(Container):
         count, contiguous = self.form.widgets["n_clusters"], self.form.widgets["contiguous"]
         basics = packed(self.kind, self.method, count, self.output, labels=True)
         more = packed(contiguous, self.atlas, self.mask, self.meshes, self.settings, labels=True)
-        self.margins = (4, 4, 4, 4)
-        self.extend([choosing, self.found, basics, self.jobs])
-        self.fold, layout = Fold(scrolling(more, least_height=170)), self.native.layout()
-        self.fold.area.setMaximumHeight(170)
-        layout.insertWidget(3, self.fold)
-        layout.insertWidget(4, self.fold.area, 5)
-        layout.addStretch(1)
-        self.native.setMinimumWidth(330)
-        share_dock(self.native)
+        self.extend([choosing, self.found, basics])
+        self.fold = lay_out_form(self, more, self.jobs)
 
     def _choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self.native, "The people's folder"):
