@@ -38,6 +38,16 @@ def test_loose_runs_give_maps_to_page_through(viewer, group, press, qtbot, monke
     qtbot.waitUntil(lambda: not browser.native.visibleRegion().isEmpty())
 
 
+def test_the_atlas_may_be_given_by_name(viewer, group, press, qtbot, monkeypatch, nilearn_data):
+    runs = [fmriprep_run(nilearn_data / "in", str(seed), seed=seed) for seed in range(2)]
+    choose_runs(monkeypatch, runs)
+    press(group, "Runs…")
+    qtbot.keyClicks(group.atlas.line_edit.native, "yeo7")
+    assert "The maps and the report are in" in press(group, "Run")
+    qtbot.waitUntil(lambda: len(viewer.layers) == 2, timeout=30_000)
+    assert "Default" in set(viewer.layers[-1].features["name"])
+
+
 def test_a_folders_template_space_comes_first_and_a_failure_is_named(
     group, press, monkeypatch, tmp_path
 ):

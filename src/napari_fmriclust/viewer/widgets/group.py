@@ -11,6 +11,7 @@ from magicgui.widgets import ComboBox, Container, FileEdit
 from napari import Viewer
 from qtpy.QtWidgets import QFileDialog
 
+from ...analysis.atlases import is_atlas_name
 from ...batch.outcome import Outcome
 from ...batch.study import Study
 from ...batch.tasks import Recipe
@@ -45,6 +46,7 @@ class GroupWidget(Container):
             tooltip="A folder for the maps alone.",
         )
         self.atlas = FileEdit(label="Atlas", tooltip="Start from this map, and keep its names.")
+        self.atlas.line_edit.native.setPlaceholderText("file or yeo7")
         self.mask = FileEdit(label="Mask", tooltip="For everyone, in the runs' space.")
         self.meshes = FileEdit(
             FileDialogMode.EXISTING_FILES, label="Meshes", tooltip="Both, unless they are found."
@@ -118,7 +120,9 @@ class GroupWidget(Container):
             raise InputError("Choose the runs of at least two people.")
         if folder is None:
             raise InputError("Choose a folder to save the maps in.")
-        method, atlas, values = self.method.value, _path_in(self.atlas), self.form.values()
+        method, values = self.method.value, self.form.values()
+        typed = Path(self.atlas.line_edit.value.strip())
+        atlas = typed if is_atlas_name(typed) else _path_in(self.atlas)
         meshes = self.meshes.value if self.meshes.line_edit.value.strip() else None
         request = Request(
             mask=_path_in(self.mask),
@@ -132,9 +136,8 @@ class GroupWidget(Container):
 
             crew = InTurn(progress)
             recipe = Recipe.of(replace(request, progress=crew.report), method, subjects, atlas)
-            outcomes = Study(subjects, sources, folder, recipe, individual=True, atlas=atlas).run(
-                crew
-            )
+            study = Study(subjects, sources, folder, recipe, individual=True, atlas=atlas)
+            outcomes = study.run(crew)
             if all(each.failed for each in outcomes):
                 raise InputError(outcomes[0].message)
             collect_study(folder, progress=progress)
