@@ -48,6 +48,15 @@ def test_the_atlas_may_be_given_by_name(viewer, group, press, qtbot, monkeypatch
     assert "Default" in set(viewer.layers[-1].features["name"])
 
 
+def test_a_warning_about_everyone_is_said_once(group, press, monkeypatch, tmp_path):
+    choose_runs(monkeypatch, [fmriprep_run(tmp_path / "in", str(at), seed=at) for at in range(3)])
+    for table in (tmp_path / "in").rglob("*confounds*"):
+        table.unlink()
+    press(group, "Runs…")
+    message = press(group, "Run")
+    assert message.count("no confounds table") == 1 and "2 more like it" in message
+
+
 def test_a_folders_template_space_comes_first_and_a_failure_is_named(
     group, press, monkeypatch, tmp_path
 ):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, Container, FileEdit
 from napari import Viewer
+from napari.utils.notifications import show_warning
 from qtpy.QtWidgets import QFileDialog
 
 from ...analysis.atlases import is_atlas_name
@@ -147,13 +150,28 @@ class GroupWidget(Container):
 
     def _show(self, folder: Path, outcomes: list[Outcome]) -> str:
         failed = [str(each) for each in outcomes if each.failed]
-        if not failed:
-            window = self.viewer.window
-            window.add_plugin_dock_widget("napari-fmriclust", "Study browser")[1].open(folder)
-            return f"The maps and the report are in {folder}."
-        # The study's dock would cover this message.
-        done = f"{len(outcomes) - len(failed)} of {len(outcomes)} maps are done"
-        return "\n".join([f"{done}; open {folder} to see them.", *failed[:_FAILURES_SHOWN]])
+        warnings = _warnings_of(outcomes)
+        if failed:  # the study's dock would cover this message
+            done = f"{len(outcomes) - len(failed)} of {len(outcomes)} maps are done"
+            lines = [f"{done}; open {folder} to see them.", *failed[:_FAILURES_SHOWN]]
+            return "\n".join([*lines, *warnings])
+        browser = self.viewer.window.add_plugin_dock_widget("napari-fmriclust", "Study browser")[1]
+        browser.open(folder)
+        if warnings:
+            show_warning("The maps were made with warnings, which Group clustering lists.")
+        return "\n".join([f"The maps and the report are in {folder}.", *warnings])
+
+
+def _warnings_of(outcomes: list[Outcome]) -> list[str]:
+    """One of each kind. Those of a kind differ only in their files and numbers."""
+    notes = " ".join(each.message for each in outcomes if not each.failed)
+    kinds = defaultdict(list)
+    for note in dict.fromkeys(re.findall(r"\S.*?\.(?= |$)", notes)):
+        kinds[tuple(filter(str.isalpha, note.split()))].append(note)
+    return [
+        f"⚠ {first} ({len(more)} more like it)" if more else f"⚠ {first}"
+        for first, *more in kinds.values()
+    ]
 
 
 def _path_in(box: FileEdit) -> Path | None:
