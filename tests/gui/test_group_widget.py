@@ -39,7 +39,8 @@ def test_loose_runs_give_maps_to_page_through(viewer, group, press, qtbot, monke
 
 
 def test_the_atlas_may_be_given_by_name(viewer, group, press, qtbot, monkeypatch, nilearn_data):
-    runs = [fmriprep_run(nilearn_data / "in", str(seed), seed=seed) for seed in range(2)]
+    space = "space-MNI152NLin6Asym"
+    runs = [fmriprep_run(nilearn_data / "in", str(at), space=space, seed=at) for at in range(2)]
     choose_runs(monkeypatch, runs)
     press(group, "Runs…")
     qtbot.keyClicks(group.atlas.line_edit.native, "yeo7")
