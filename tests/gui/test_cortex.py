@@ -82,6 +82,7 @@ def test_the_sample_is_seen_from_both_sides_and_painted(
 ):
     viewer.open_sample(PLUGIN, "simulated_surface_run")
     widget, views = dock(), views()
+    assert "TR 2 s" in widget.found.value
     views.mesh.activated.emit(mesh)
     widget.mask.value = "paint a region…"
     region = viewer.layers["region"]

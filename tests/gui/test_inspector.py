@@ -432,9 +432,7 @@ def test_a_region_by_connectivity_has_maps_and_fingerprints(viewer, qtbot, tmp_p
     np.testing.assert_allclose(viewer.layers["correlation"].data.T, maps[..., 1], atol=1e-5)
 
 
-def test_an_atlas_on_top_gives_way_to_the_named_map(
-    inspected, viewer, drop, views, tmp_path
-):
+def test_an_atlas_on_top_gives_way_to_the_named_map(inspected, viewer, drop, views, tmp_path):
     user = inspected(blocks()[0])
     (tmp_path / "atlas_dseg.tsv").write_text("index\tname\n1\teast\n2\tmiddle\n3\twest\n4\tfar\n")
     theirs = 4 - TRUTH

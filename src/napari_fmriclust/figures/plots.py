@@ -158,8 +158,8 @@ def draw_sweep(figure: Figure, sweep: Sweep) -> None:
         each.plot(sweep.counts, values, ".-", color=color)
         each.set_ylabel(name, color=color)
     axes.plot(sweep.counts, sweep.noise_reliability, ".--", color="gray")
-    end = sweep.counts[-1], sweep.noise_reliability[-1]
-    axes.annotate("noise", end, (0, 4), textcoords="offset points", ha="right", color="gray")
+    beside_label = "axes fraction", axes.xaxis.label  # where no curve can cross it
+    axes.annotate("- - noise's ARI", (0, 0), xycoords=beside_label, va="bottom", color="gray")
     if sweep.suggested:
         axes.axvline(sweep.suggested, linestyle=":", color="gray")
     axes.set(xlabel="clusters", title=sweep.headline, ylim=(None, 1.02))

@@ -35,9 +35,16 @@ class SortableTable(QTableView):
         self.rows = QStandardItemModel(self)
         self.setSortingEnabled(True)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setWordWrap(False)
+        self.setStyleSheet("QTableView, QHeaderView::section { font-size: 11px; }")
         header, side = self.horizontalHeader(), self.verticalHeader()
         assert header is not None and side is not None
-        self.header, self.side = header, side
+        self.header = header
+        header.setMinimumSectionSize(30)
+        header.setHighlightSections(False)
+        side.setMinimumSectionSize(18)
+        side.setDefaultSectionSize(19)
         side.hide()
 
     def put(

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from napari import Viewer
 from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt, QTimer, Signal
@@ -60,9 +61,11 @@ class Plot(QWidget):
             return QTimer.singleShot(_RETRY_MS, self._redraw)
         theme, dots = get_theme(self._viewer.theme), _DOTS_PER_INCH * self.devicePixelRatioF()
         inches = self.width() / _DOTS_PER_INCH, self.height() / _DOTS_PER_INCH
+        button = self.enlarge_button.height() / self.height() if self._title else 0
+        layout = ConstrainedLayoutEngine(rect=(0, button, 1, 1 - button))
         try:
             with styled(theme.background.as_hex(), theme.text.as_hex()):
-                canvas = FigureCanvasAgg(Figure(inches, dots, layout="constrained"))
+                canvas = FigureCanvasAgg(Figure(inches, dots, layout=layout))
                 drawing(canvas.figure)
                 canvas.draw()
             self.canvas = canvas

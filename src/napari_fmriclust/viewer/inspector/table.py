@@ -8,7 +8,7 @@ import numpy as np
 from qtpy.QtCore import QItemSelection, QModelIndex, QSignalBlocker, Qt, Signal
 from qtpy.QtCore import QItemSelectionModel as Selecting
 from qtpy.QtGui import QColor, QIcon, QPainter, QPaintEvent, QPixmap, QStandardItem
-from qtpy.QtWidgets import QAbstractItemView, QLineEdit
+from qtpy.QtWidgets import QLineEdit
 
 from ..controls.table import SortableTable, cells
 from .columns import LABEL, NAME, Column, Value, columns_of
@@ -29,15 +29,8 @@ class ClusterTable(SortableTable):
         super().__init__()
         self._model, self._sorted_by = model, "#"
         self.columns: list[Column] = []
-        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-        self.setWordWrap(False)
         self.sortByColumn(LABEL, Qt.SortOrder.AscendingOrder)
-        self.setStyleSheet("QTableView, QHeaderView::section { font-size: 11px; }")
         self.setMinimumHeight(90)
-        self.side.setMinimumSectionSize(18)
-        self.side.setDefaultSectionSize(19)
-        self.header.setMinimumSectionSize(30)
-        self.header.setHighlightSections(False)
         self.header.sortIndicatorChanged.connect(self._on_sorted)
         model.changed.connect(self._fill)
         model.selected.connect(self._select)

@@ -10,7 +10,7 @@ import numpy as np
 from ...io.image import BrainImage, MatrixImage
 from ...io.reading import ImageLike, open_image
 from ...io.templates import mni_template
-from ...simulation import simulate, simulate_surface
+from ...simulation import T_R, simulate, simulate_surface
 from ..files.opening import LayerData, layer_data, welcome
 from ..layers.making import image_layers
 from ..scene.showing import TEMPLATE
@@ -39,7 +39,8 @@ def simulated_run() -> list[LayerData]:
 
 def simulated_surface_run() -> list[LayerData]:
     welcome(napari.current_viewer())
-    return [_named(simulate_surface().bold, "simulated cortex")]
+    run = replace(open_image(simulate_surface().bold), header_t_r=T_R)  # nilearn's image has none
+    return [_named(run, "simulated cortex")]
 
 
 def _rough_regions(grey: BrainImage) -> BrainImage:
