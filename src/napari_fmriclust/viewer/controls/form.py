@@ -10,7 +10,7 @@ from magicgui.widgets import CheckBox, ComboBox, LineEdit, SpinBox
 from magicgui.widgets.bases import ValueWidget
 from pydantic.fields import FieldInfo
 
-from ...settings import MAX_CLUSTERS, MapKind, Options, Settings, choices_of
+from ...settings import MAX_CLUSTERS, Options, choices_of
 
 _GROUPED = r"[1-9]\d?\d?({}\d\d\d)+"
 Kind = TypeVar("Kind", bound=Options)
@@ -31,17 +31,7 @@ class ChoiceBox(ComboBox):
 class Form(Generic[Kind]):
     def __init__(self, kind: type[Kind]) -> None:
         self.kind = kind
-        fields = kind.model_fields
-        # What kind of map comes first, then the method's own, then the cleaning.
-        names = sorted(
-            fields,
-            key=lambda name: (
-                name != "contiguous",
-                name in Settings.model_fields,
-                name in MapKind.model_fields,
-            ),
-        )
-        self.widgets = {name: _widget(name, fields[name]) for name in names}
+        self.widgets = {name: _widget(name, field) for name, field in kind.model_fields.items()}
         self.show(dict(kind()))
 
     def values(self) -> dict[str, Any]:

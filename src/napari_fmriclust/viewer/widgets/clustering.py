@@ -96,12 +96,10 @@ class ClusteringWidget(Container):
         if "n_clusters" in [widget.name for widget in self.basics]:
             self.basics.remove("n_clusters")
         self.form = Form(METHODS[self.method.value].settings)
-        first, *others = (
-            widget for name, widget in self.form.widgets.items() if name != "n_clusters"
-        )
+        others = [widget for name, widget in self.form.widgets.items() if name != "n_clusters"]
         self.basics.append(self.form.widgets["n_clusters"])
         self.settings_box.clear()
-        self.settings_box.extend([first, self.runs.more, self.runs.confounds, *others])
+        self.settings_box.extend([self.runs.more, self.runs.confounds, *others])
         self.form.show(self.choices.cleaning)
         for widget in self.form.widgets.values():
             widget.changed.connect(self._on_form)

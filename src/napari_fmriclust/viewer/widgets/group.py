@@ -31,8 +31,6 @@ from ..controls.options import lay_out_form
 from ..controls.parts import packed, text_label
 from ..scene.session import session_of
 
-_FAILURES_SHOWN = 3
-
 
 class GroupWidget(Container):
     def __init__(self, napari_viewer: Viewer) -> None:
@@ -153,8 +151,7 @@ class GroupWidget(Container):
         warnings = _warnings_of(outcomes)
         if failed:  # the study's dock would cover this message
             done = f"{len(outcomes) - len(failed)} of {len(outcomes)} maps are done"
-            lines = [f"{done}; open {folder} to see them.", *failed[:_FAILURES_SHOWN]]
-            return "\n".join([*lines, *warnings])
+            return "\n".join([f"{done}; open {folder} to see them.", *failed, *warnings])
         browser = self.viewer.window.add_plugin_dock_widget("napari-fmriclust", "Study browser")[1]
         browser.open(folder)
         if warnings:
