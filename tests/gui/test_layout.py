@@ -73,5 +73,5 @@ def test_unfolded_options_leave_the_spare_height_to_the_summary(dock, drop, qtbo
     tabs, area = widget.settings_box.tabs, widget.fold.area
     for index in filter(tabs.isTabVisible, range(tabs.count())):
         qtbot.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(index).center())
-        qtbot.waitUntil(lambda: area.height() == area.widget().sizeHint().height())
+        qtbot.waitUntil(lambda: area.viewport().height() == area.widget().sizeHint().height())
         assert widget.jobs.status.native.height() > 100

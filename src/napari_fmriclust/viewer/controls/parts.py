@@ -60,5 +60,5 @@ class Fold(QToolButton):
 
     def eventFilter(self, options: QObject | None, event: QEvent | None) -> bool:
         if isinstance(options, QWidget) and event and event.type() == QEvent.Type.LayoutRequest:
-            self.area.setMaximumHeight(options.sizeHint().height())
+            self.area.setMaximumHeight(options.sizeHint().height() + 2 * self.area.frameWidth())
         return False

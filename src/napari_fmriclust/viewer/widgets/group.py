@@ -155,7 +155,7 @@ class GroupWidget(Container):
         browser = self.viewer.window.add_plugin_dock_widget("napari-fmriclust", "Study browser")[1]
         browser.open(folder)
         if warnings:
-            show_warning("The maps were made with warnings, which Group clustering lists.")
+            show_warning("Group clustering has warnings.")
         return "\n".join([f"The maps and the report are in {folder}.", *warnings])
 
 
