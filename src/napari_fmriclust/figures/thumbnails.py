@@ -22,15 +22,13 @@ class Thumbnails:
     def __init__(self, labels: np.ndarray, geometry: Geometry) -> None:
         """Slices are chosen to suit these `labels`."""
         items = np.arange(1, geometry.size + 1, dtype=np.int32)
-        if isinstance(geometry, Greyordinates):
-            if geometry.volume and not geometry.cortices:
-                inside = geometry.in_volume(labels)
-                views = _slices(geometry.in_volume(items), inside, geometry.volume)
-            else:
-                views = CortexViews(items, geometry).flat(HEIGHT)
-        else:
+        if not isinstance(geometry, Greyordinates):
             assert isinstance(geometry, Grid)
             views = _slices(items, labels, geometry)
+        elif geometry.volume and not geometry.cortices:
+            views = _slices(geometry.in_volume(items), geometry.in_volume(labels), geometry.volume)
+        else:
+            views = CortexViews(items, geometry).flat(HEIGHT)
         self._items, self._on_surface = np.hstack(views), isinstance(geometry, Greyordinates)
 
     def png(self, labels: np.ndarray, colors: Mapping[int, str]) -> bytes:

@@ -37,10 +37,7 @@ class _Docker(QTimer):
                 window.tabifyDockWidget(other, dock)
                 dock.show()
                 dock.raise_()
-                self._shrink(window)
+                if not window.isMaximized() and (layout := window.layout()) is not None:
+                    layout.activate()
+                    window.resize(self._sizes.get(id(window), window.size()))
                 return
-
-    def _shrink(self, window: QMainWindow) -> None:
-        if not window.isMaximized() and (layout := window.layout()) is not None:
-            layout.activate()
-            window.resize(self._sizes.get(id(window), window.size()))

@@ -9,7 +9,6 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Surface
 from napari.utils.events import Event
-from psygnal import Signal
 
 from ...geometry.greyordinates import Greyordinates
 from ...io.cortices import in_space_of_meshes, with_meshes_of
@@ -27,8 +26,6 @@ VIEWS = {
 
 
 class Surfaces:
-    changed = Signal()
-
     def __init__(self, viewer: Viewer) -> None:
         self._viewer, self.pose = viewer, Pose()
         viewer.layers.events.inserted.connect(self._on_inserted)
@@ -50,7 +47,6 @@ class Surfaces:
         dims.order, dims.ndisplay = tuple(range(dims.ndim)), 3
         self._viewer.scene.camera.set_view_direction(direction, up)
         self.fit()
-        self.changed.emit()
 
     def set_pose(self, pose: Pose) -> None:
         if pose != self.pose:
@@ -58,7 +54,6 @@ class Surfaces:
             for layer in self.placements:
                 self._take_pose(layer)
             self.fit()
-            self.changed.emit()
 
     def give_meshes(self, layer: Surface, geometry: Greyordinates) -> None:
         """`geometry` is the layer's own, on other meshes."""
@@ -70,7 +65,6 @@ class Surfaces:
         amend(layer, placement=SurfacePlacement(geometry), image=image, parcellation=parcellation)
         redraw(layer)
         self.fit()
-        self.changed.emit()
 
     def _on_inserted(self, event: Event) -> None:
         if surface_placement(event.value):

@@ -96,7 +96,6 @@ class ViewsWidget(QWidget):
         self.meshes_button.clicked.connect(self._choose_meshes)
         viewer.dims.events.point.connect(self._schedule)
         viewer.layers.events.connect(self._on_layers)
-        session.surfaces.changed.connect(self._schedule)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         # The docks at the sides keep their height, which the layer list and the widgets need.
