@@ -107,6 +107,7 @@ class User:
 
     def rename(self, label, name):
         QTest.keyClick(self.start_typing(label, name), Qt.Key.Key_Return)
+        self.wait()  # twice, as the inspector's timer can overtake the queued name
         self.wait()
 
     def keys(self, modifiers):

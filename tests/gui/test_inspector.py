@@ -452,3 +452,10 @@ def test_a_map_without_its_run_draws_no_complaint_until_asked(user, viewer, tmp_
     viewer.open(tmp_path / "map.nii", plugin="napari-fmriclust")
     assert user.wait() == ""
     assert "Open a run first" in user.press("Inspect")
+
+
+def test_the_enlarge_button_covers_nothing_of_its_plot(user):
+    user.open_tab("Matrix")
+    plot = user.widget.signal.matrix
+    lowest = axes_of(plot).figure.get_tightbbox().y0 * plot.canvas.figure.dpi
+    assert lowest >= plot.enlarge_button.height()
