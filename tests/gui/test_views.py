@@ -6,7 +6,9 @@ import numpy as np
 from helpers import blocks, image, oblique, save
 from nibabel.affines import apply_affine
 from numba.core import event as numba_events
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, qInstallMessageHandler
+
+from napari_fmriclust import simulate
 
 
 def test_three_planes_follow_the_typed_and_the_clicked_position(viewer, drop, views, qtbot):
@@ -86,3 +88,14 @@ def test_opening_and_clustering_leave_the_host_process_as_it_is(drop, dock, pres
     assert "clusters" in press(dock("DMoN clustering"), "Run")
     assert not [module for module in touched if module.startswith("napari_fmriclust")]
     assert sum(map(len, numba_events._registered.values())) == listeners
+
+
+def test_the_template_goes_under_a_map_with_no_warning_from_qt(viewer, drop, qtbot):
+    said = []
+    handler = qInstallMessageHandler(lambda *told: said.append(told[-1]))
+    try:
+        drop(simulate(n_frames=20).networks, "mni_dseg.nii")
+        qtbot.waitUntil(lambda: viewer.layers[0].name == "MNI152 template")
+    finally:
+        qInstallMessageHandler(handler)
+    assert not [message for message in said if "invalid range" in message]
