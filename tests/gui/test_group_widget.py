@@ -32,6 +32,31 @@ def test_loose_runs_give_maps_to_page_through(viewer, group, press, qtbot, monke
     assert "sub-rest1_desc-modularityIndividual" in viewer.layers[-1].name
     assert ari(blocks()[1], load(next((tmp_path / "out").glob("group/*_dseg.nii.gz"))).labels) == 1
 
+    group.native.parent().raise_()
+    qtbot.waitUntil(lambda: browser.native.visibleRegion().isEmpty())
+    press(group, "Run")
+    qtbot.waitUntil(lambda: not browser.native.visibleRegion().isEmpty())
+
+
+def test_the_atlas_may_be_given_by_name(viewer, group, press, qtbot, monkeypatch, nilearn_data):
+    space = "space-MNI152NLin6Asym"
+    runs = [fmriprep_run(nilearn_data / "in", str(at), space=space, seed=at) for at in range(2)]
+    choose_runs(monkeypatch, runs)
+    press(group, "Runs…")
+    qtbot.keyClicks(group.atlas.line_edit.native, "yeo7")
+    assert "The maps and the report are in" in press(group, "Run")
+    qtbot.waitUntil(lambda: len(viewer.layers) == 2, timeout=30_000)
+    assert "Default" in set(viewer.layers[-1].features["name"])
+
+
+def test_a_warning_about_everyone_is_said_once(group, press, monkeypatch, tmp_path):
+    choose_runs(monkeypatch, [fmriprep_run(tmp_path / "in", str(at), seed=at) for at in range(3)])
+    for table in (tmp_path / "in").rglob("*confounds*"):
+        table.unlink()
+    press(group, "Runs…")
+    message = press(group, "Run")
+    assert message.count("no confounds table") == 1 and "2 more like it" in message
+
 
 def test_a_folders_template_space_comes_first_and_a_failure_is_named(
     group, press, monkeypatch, tmp_path

@@ -430,3 +430,32 @@ def test_a_region_by_connectivity_has_maps_and_fingerprints(viewer, qtbot, tmp_p
     user.wait()
     user.wait()
     np.testing.assert_allclose(viewer.layers["correlation"].data.T, maps[..., 1], atol=1e-5)
+
+
+def test_an_atlas_on_top_gives_way_to_the_named_map(inspected, viewer, drop, views, tmp_path):
+    user = inspected(blocks()[0])
+    (tmp_path / "atlas_dseg.tsv").write_text("index\tname\n1\teast\n2\tmiddle\n3\twest\n4\tfar\n")
+    theirs = 4 - TRUTH
+    theirs[0, 0, 0] = 4
+    atlas = user.widget.atlas.other.box.value = drop(image(theirs), "atlas_dseg.nii")
+    user.open_tab("Atlas")
+    assert user.widget.show_button.visible and "far" in views().legend.text()
+    user.press("Name clusters")
+    assert user.layer.visible and not atlas.visible
+    assert "west" in views().legend.text() and "far" not in views().legend.text()
+    user.keys(CTRL)
+    assert user.column("Name")[0] == "cluster 1"
+
+
+def test_a_map_without_its_run_draws_no_complaint_until_asked(user, viewer, tmp_path):
+    viewer.layers.clear()
+    viewer.open(tmp_path / "map.nii", plugin="napari-fmriclust")
+    assert user.wait() == ""
+    assert "Open a run first" in user.press("Inspect")
+
+
+def test_the_enlarge_button_covers_nothing_of_its_plot(user):
+    user.open_tab("Matrix")
+    plot = user.widget.signal.matrix
+    lowest = axes_of(plot).figure.get_tightbbox().y0 * plot.canvas.figure.dpi
+    assert lowest >= plot.enlarge_button.height()

@@ -1,5 +1,7 @@
 import numpy as np
 from helpers import blocks, image
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QTextDocument
 
 
 def shown(widget):
@@ -48,3 +50,28 @@ def test_unfolded_options_cover_no_button(dock, qtbot):
         qtbot.wait(100)
         button = widget.jobs.run_button.native
         assert widget.native.childAt(button.mapTo(widget.native, button.rect().center())) is button
+
+
+def test_the_legend_wraps_only_between_names_and_marks_a_cut(drop, views, tmp_path):
+    name = " + ".join(f"Yeo-7-liberal {at}" for at in range(3))
+    rows = "".join(f"{label}\t{name}\n" for label in (1, 2, 3))
+    (tmp_path / "a_dseg.tsv").write_text(f"index\tname\n{rows}")
+    drop(image(blocks()[1].astype(np.int16)), "a_dseg.nii")
+    text = QTextDocument()
+    text.setHtml(views().legend.text())
+    text.setTextWidth(text.idealWidth() / 2)
+    text.size()  # which lays it out
+    plain, lines = text.toPlainText(), text.firstBlock().layout()
+    starts = [plain[lines.lineAt(at).textStart() :].strip()[0] for at in range(lines.lineCount())]
+    assert starts == ["■"] * 3 and plain.count("…") == 3
+
+
+def test_unfolded_options_leave_the_spare_height_to_the_summary(dock, drop, qtbot):
+    drop(blocks()[0], "bold.nii")
+    widget = dock()
+    qtbot.mouseClick(widget.fold, Qt.MouseButton.LeftButton)
+    tabs, area = widget.settings_box.tabs, widget.fold.area
+    for index in filter(tabs.isTabVisible, range(tabs.count())):
+        qtbot.mouseClick(tabs, Qt.MouseButton.LeftButton, pos=tabs.tabRect(index).center())
+        qtbot.waitUntil(lambda: area.viewport().height() == area.widget().sizeHint().height())
+        assert widget.jobs.status.native.height() > 100

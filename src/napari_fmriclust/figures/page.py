@@ -18,13 +18,14 @@ from matplotlib.textpath import text_to_path
 
 from ..io.label_tables import LabelTable
 from ..progress import Progress
+from .names import shortened
 from .options import FigureSettings
 
 MM_PER_INCH = 25.4
 _FONT_POINTS = 7
 # On the page, in mm.
 _LINE, _MARGIN, _GAP, _SWATCH = 3.6, 1.5, 1.2, 2.4
-_LONGEST_LEGEND, _LONGEST_NAME = 60, 60
+_LONGEST_LEGEND = 60
 # matplotlib's settings are global, and a report is drawn in another thread than the inspector.
 DRAWING = threading.RLock()
 
@@ -50,11 +51,11 @@ def colors_of(labels: np.ndarray, table: LabelTable) -> np.ndarray:
     return colors.astype(np.float32)[np.where(numbers[index] == labels, index, 0)]
 
 
-Rows = list[list[Panel]]
+Page = list[list[Panel]]  # in rows
 
 
 def compose(
-    rows: Rows, legend: LabelTable, settings: FigureSettings, progress: Progress, kind: str = "png"
+    rows: Page, legend: LabelTable, settings: FigureSettings, progress: Progress, kind: str = "png"
 ) -> bytes:
     """The content of a file of this `kind`."""
     # Names stay text, which an editor can change and a journal can search.
@@ -64,7 +65,7 @@ def compose(
     return content.getvalue()
 
 
-def _laid_out(rows: Rows, legend: LabelTable, width: float, dpi: int, progress: Progress) -> Figure:
+def _laid_out(rows: Page, legend: LabelTable, width: float, dpi: int, progress: Progress) -> Figure:
     """`width` is the page's, in mm. Its height follows from the rows."""
     scale = min(
         (width - _GAP * (len(row) + 1)) / sum(panel.size[0] for panel in row) for row in rows
@@ -80,14 +81,14 @@ def _laid_out(rows: Rows, legend: LabelTable, width: float, dpi: int, progress: 
     entries, columns = _legend_entries(legend, width)
     height = sum(heights) + 2 * _MARGIN + _LINE * -(-len(entries) // columns)
     figure = Figure((width / MM_PER_INCH, height / MM_PER_INCH), dpi=dpi, facecolor="white")
-    page = _Page(figure, width, height)
+    paper = _Paper(figure, width, height)
     top = 0.0
     for number, (row, row_height) in enumerate(zip(rows, heights, strict=True)):
         progress("Drawing the figure", number / len(rows))
-        page.row(row, top, row_height, scale)
+        paper.row(row, top, row_height, scale)
         top += row_height
-    page.legend(entries, columns, top + _MARGIN)
-    page.axes.set(xlim=(0, width), ylim=(height, 0))
+    paper.legend(entries, columns, top + _MARGIN)
+    paper.axes.set(xlim=(0, width), ylim=(height, 0))
     return figure
 
 
@@ -104,12 +105,7 @@ def _legend_entries(legend: LabelTable, width: float) -> tuple[list[tuple[str, s
     return entries, int(np.clip((width - 2 * _MARGIN) // widest, 1, max(1, len(entries))))
 
 
-def shortened(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
-
-
-class _Page:
+class _Paper:
     """One set of axes over the whole figure, in mm from its top left."""
 
     def __init__(self, figure: Figure, width: float, height: float) -> None:

@@ -74,9 +74,12 @@ class Controller:
     def act(self, work: Work, *, asked: bool = True) -> None:
         """Do `work` in the background on the map as it is now, measured afresh if it changed.
 
-        Only what the user `asked` for may put a question about spaces.
+        Only what the user `asked` for may put a question about spaces, or complain of no run.
         """
-        self.jobs.attempt(lambda: self._start(work, asked))
+        if asked or self.choices.runs:
+            self.jobs.attempt(lambda: self._start(work, asked))
+        else:
+            self._clear("")
 
     def rename(self, label: int, name: str) -> None:
         self._notice_changes()
@@ -176,12 +179,12 @@ class Controller:
         if update.change == "names":
             history.rename(layer, before.parcellation, inspected.parcellation)
         elif update.change:
-            if update.change == "labels":
-                history.edit(layer, before.parcellation, inspected.parcellation)
-            else:
-                set_map(layer, inspected.parcellation, undoable=False)
+            undoable = update.change == "labels"
+            history.note(layer, before.parcellation)
+            set_map(layer, inspected.parcellation, undoable=undoable, before=before.parcellation)
             self.stage.retire_overlays(layer)
-            self.stage.uncover(layer)
+        if update.change and self.stage.is_covered(layer):
+            self.show(layer)
         if update.overlay:
             self.stage.add_overlay(update.overlay, layer)
         self._adopt(layer, inspected, update.selection)

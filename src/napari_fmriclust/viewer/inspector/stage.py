@@ -8,7 +8,7 @@ from weakref import WeakSet
 from napari import Viewer
 from napari.layers import Layer
 
-from ..layers.origin import is_map, is_result, origin_of
+from ..layers.origin import is_made_here, is_map, origin_of
 from ..scene.showing import add_layers, hide_clutter
 
 
@@ -37,8 +37,12 @@ class Stage:
             return present
         return top
 
+    def is_covered(self, layer: Layer) -> bool:
+        """Hidden, or under another map."""
+        return not layer.visible or layer in self.shown_maps()[:-1]
+
     def uncover(self, layer: Layer) -> None:
-        if not layer.visible:
+        if self.is_covered(layer):
             self.reveal(layer)
 
     def reveal(self, layer: Layer) -> None:
@@ -80,4 +84,4 @@ class Stage:
 
 def _was_clustered_here(layer: Layer) -> bool:
     found = origin_of(layer).parcellation
-    return is_result(layer) and bool(found and found.record.method)
+    return is_made_here(layer) and bool(found and found.record.method)

@@ -25,7 +25,7 @@ from ...results.probability_atlas import sums_as_probabilities
 from ...results.probability_files import holds_probabilities, is_probseg
 from ...results.storage import from_volume
 from .colormaps import SHARES, contrast_of, cortex_contrast_of, label_colormap
-from .cortex import drawing_of, redraw
+from .cortex import redraw, surface_data
 from .origin import KEY, Origin, Placement, amend, layers_of
 from .surface_placement import SurfacePlacement
 from .upright import FrameArray, UprightArray
@@ -156,10 +156,10 @@ def _surface_layers(
     origin: Origin, name: str, colormap: ValidColormapArg, limits: tuple[float, float]
 ) -> list[Layer]:
     colors = ensure_colormap(colormap)
-    drawing = drawing_of(origin, colors, limits)
+    drawn = surface_data(origin, colors, limits)
     layer = Surface(
-        drawing[:3],
-        vertex_colors=drawing.colors,
+        drawn[:3],
+        vertex_colors=drawn.colors,
         name=name,
         colormap=colors,
         contrast_limits=limits,
@@ -167,9 +167,8 @@ def _surface_layers(
         blending="opaque",
         shading="none",
     )
-    name_axes(layer)
+    set_up_surface(layer)
     amend(layer, subcortex=_subcortex_layer(origin, layer))
-    follow_controls(layer)
     return layers_of(layer)
 
 
@@ -195,14 +194,11 @@ def _subcortex_layer(origin: Origin, cortex: Surface) -> Layer | None:
     return _image_layer(data, own, name, cortex.colormap, tuple(cortex.contrast_limits))
 
 
-def name_axes(layer: Surface) -> None:
-    """After it is made, as a layer that gains a time axis forgets these."""
+def set_up_surface(layer: Surface) -> None:
+    """Make a Surface layer's colours, and its subcortex, follow napari's controls."""
+    # Named after it is made, as a layer that gains a time axis forgets these.
     layer.axis_labels = ("frame", *_AXES)[-layer.ndim :]
     layer.units = ("pixel", "mm", "mm", "mm")[-layer.ndim :]
-
-
-def follow_controls(layer: Surface) -> None:
-    """Make a Surface layer's colours, and its subcortex, follow napari's controls."""
     layer.events.visible.connect(_on_visible)
     layer.events.colormap.connect(_on_colors)
     layer.events.contrast_limits.connect(_on_colors)

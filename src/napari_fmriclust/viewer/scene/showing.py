@@ -11,7 +11,7 @@ from napari.layers import Image, Labels, Layer
 from ...io.image import BrainImage
 from ...io.templates import mni_template
 from ..layers.making import image_layers
-from ..layers.origin import Placement, is_anatomy, is_result, is_run, origin_of
+from ..layers.origin import Placement, is_anatomy, is_made_here, is_run, origin_of
 from ..layers.surface_placement import Pose, SurfacePlacement
 from .aligning import align_with_backdrop, is_in_mni, other_anatomy
 from .session import session_of
@@ -41,7 +41,9 @@ def give_backdrop(viewer: Viewer, layers: Sequence[Layer]) -> bool:
     if in_template and not backdrops and viewer.dims.ndisplay == 2:
         if TEMPLATE not in viewer.layers:
             active = viewer.layers.selection.active
-            viewer.layers.insert(0, *image_layers(mni_template(), TEMPLATE))
+            # Inserted below others, it would have napari tell Qt of rows that are not there yet.
+            viewer.layers.extend(image_layers(mni_template(), TEMPLATE))
+            viewer.layers.move(len(viewer.layers) - 1, 0)
             viewer.layers.selection.active = active
         viewer.layers[TEMPLATE].visible = True
     return in_template
@@ -58,13 +60,10 @@ def add_hidden_mask(viewer: Viewer, image: BrainImage, name: str) -> Layer:
 
 def uncover_backdrop(viewer: Viewer, layer: Layer, *, in_template: bool) -> None:
     """Hide the runs that lie between a map and its anatomy."""
-    if (
-        isinstance(layer, Labels)
-        and layer.visible
-        and (in_template or origin_of(layer).registration)
-    ):
-        below = [each for each in viewer.layers if each.visible and is_anatomy(each)]
-        for run in filter(is_run, viewer.layers) if below else ():
+    is_placed = in_template or origin_of(layer).registration
+    has_backdrop = any(each.visible and is_anatomy(each) for each in viewer.layers)
+    if isinstance(layer, Labels) and layer.visible and is_placed and has_backdrop:
+        for run in filter(is_run, viewer.layers):
             run.visible = False
 
 
@@ -76,7 +75,7 @@ def hide_clutter(viewer: Viewer, covering: Sequence[object], *, in_template: boo
     has_backdrop = any(in_template or layer.name != TEMPLATE for layer in anatomy)
     for layer in visible:
         is_backdrop = isinstance(layer, Image) and is_run(layer) and not has_backdrop
-        if is_result(layer) or (layer in covering and not is_backdrop):
+        if is_made_here(layer) or (layer in covering and not is_backdrop):
             layer.visible = False
 
 

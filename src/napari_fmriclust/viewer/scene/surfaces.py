@@ -9,12 +9,11 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Surface
 from napari.utils.events import Event
-from psygnal import Signal
 
 from ...geometry.greyordinates import Greyordinates
 from ...io.cortices import in_space_of_meshes, with_meshes_of
 from ..layers.cortex import redraw
-from ..layers.making import follow_controls, name_axes
+from ..layers.making import set_up_surface
 from ..layers.origin import KEY, amend, layers_of, surface_placement
 from ..layers.surface_placement import Pose, SurfacePlacement
 
@@ -27,8 +26,6 @@ VIEWS = {
 
 
 class Surfaces:
-    changed = Signal()
-
     def __init__(self, viewer: Viewer) -> None:
         self._viewer, self.pose = viewer, Pose()
         viewer.layers.events.inserted.connect(self._on_inserted)
@@ -50,7 +47,6 @@ class Surfaces:
         dims.order, dims.ndisplay = tuple(range(dims.ndim)), 3
         self._viewer.scene.camera.set_view_direction(direction, up)
         self.fit()
-        self.changed.emit()
 
     def set_pose(self, pose: Pose) -> None:
         if pose != self.pose:
@@ -58,7 +54,6 @@ class Surfaces:
             for layer in self.placements:
                 self._take_pose(layer)
             self.fit()
-            self.changed.emit()
 
     def give_meshes(self, layer: Surface, geometry: Greyordinates) -> None:
         """`geometry` is the layer's own, on other meshes."""
@@ -70,7 +65,6 @@ class Surfaces:
         amend(layer, placement=SurfacePlacement(geometry), image=image, parcellation=parcellation)
         redraw(layer)
         self.fit()
-        self.changed.emit()
 
     def _on_inserted(self, event: Event) -> None:
         if surface_placement(event.value):
@@ -81,8 +75,7 @@ class Surfaces:
         subcortex = layer.metadata[KEY].subcortex
         if any(each.metadata[KEY].subcortex is subcortex for each in others):
             amend(layer, subcortex=None)  # a duplicate must not edit the original's
-        name_axes(layer)
-        follow_controls(layer)
+        set_up_surface(layer)
         layer.events.visible.connect(self._on_visible)
         self._show_alone(layer)
         self._lend_meshes()

@@ -12,7 +12,7 @@ from magicgui.widgets import CheckBox, ComboBox, Container
 from napari import Viewer
 from napari.layers import Layer
 from napari.utils.events import Event
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFileDialog
 
 from ...errors import InputError
@@ -25,16 +25,15 @@ from ...results.side_files import beside
 from ...settings import Cleaning
 from ..controls.form import Form
 from ..controls.jobs import JobBar
-from ..controls.options import GroupedOptions, idle_options, preview
-from ..controls.parts import Fold, packed, scrolling, text_label
+from ..controls.options import GroupedOptions, idle_options, lay_out_form, preview
+from ..controls.parts import packed, text_label
 from ..controls.pickers import RunPicker
 from ..controls.regions import RegionPicker
 from ..layers.making import result_layers
-from ..layers.origin import KEY, is_result, origin_of
+from ..layers.origin import KEY, is_made_here, origin_of
 from ..layers.sources import source_of
 from ..scene.aligning import unaligned_anatomy
 from ..scene.choices import CACHE
-from ..scene.docking import share_dock
 from ..scene.session import session_of
 from ..scene.showing import add_hidden_mask, add_layers, bring_into_view
 
@@ -89,29 +88,18 @@ class ClusteringWidget(Container):
         self.settings_box = GroupedOptions()
         folded = packed(self.settings_box, files)
         folded.native.layout().insertWidget(0, self.settings_box.tabs)
-        folded.native.layout().insertStretch(2)
-        self.margins, self.settings_box.margins = (4, 4, 4, 4), (0, 0, 4, 0)
-        self.extend([self.of_the_run, self.jobs])
-        self.fold, layout = Fold(scrolling(folded, least_height=90)), self.native.layout()
-        layout.insertWidget(1, self.fold)
-        layout.insertWidget(2, self.fold.area, 5)
-        # A long summary scrolls, and leaves the height to the options.
-        self.jobs.remove(self.jobs.status)
-        self.jobs.status.native.setAlignment(Qt.AlignmentFlag.AlignTop)
-        layout.addWidget(scrolling(self.jobs.status, least_height=50), 1)
-        self.native.setMinimumWidth(330)
-        share_dock(self.native)
+        self.settings_box.margins = (0, 0, 4, 0)
+        self.append(self.of_the_run)
+        self.fold = lay_out_form(self, folded, self.jobs)
 
     def _build_form(self) -> None:
         if "n_clusters" in [widget.name for widget in self.basics]:
             self.basics.remove("n_clusters")
         self.form = Form(METHODS[self.method.value].settings)
-        first, *others = (
-            widget for name, widget in self.form.widgets.items() if name != "n_clusters"
-        )
+        others = [widget for name, widget in self.form.widgets.items() if name != "n_clusters"]
         self.basics.append(self.form.widgets["n_clusters"])
         self.settings_box.clear()
-        self.settings_box.extend([first, self.runs.more, self.runs.confounds, *others])
+        self.settings_box.extend([self.runs.more, self.runs.confounds, *others])
         self.form.show(self.choices.cleaning)
         for widget in self.form.widgets.values():
             widget.changed.connect(self._on_form)
@@ -163,7 +151,7 @@ class ClusteringWidget(Container):
     def _show(self, used: Sequence[object], layers: list[Layer]) -> str:
         for scan in unaligned_anatomy(self.viewer.layers, layers[-1]):
             scan.visible &= scan is not self.choices.anatomy  # the summary says why it is no match
-        first = not any(each.visible and is_result(each) for each in self.viewer.layers)
+        first = not any(each.visible and is_made_here(each) for each in self.viewer.layers)
         add_layers(self.viewer, layers, covering=used)
         bring_into_view(self.viewer, layers[-1], centre=first)
         return layers[-1].metadata[KEY].parcellation.summary()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +11,10 @@ from pathlib import Path
 from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, Container, FileEdit
 from napari import Viewer
+from napari.utils.notifications import show_warning
 from qtpy.QtWidgets import QFileDialog
 
+from ...analysis.atlases import is_atlas_name
 from ...batch.outcome import Outcome
 from ...batch.study import Study
 from ...batch.tasks import Recipe
@@ -23,11 +27,9 @@ from ...progress import Progress
 from ...settings import Settings
 from ..controls.form import Form
 from ..controls.jobs import JobBar
-from ..controls.parts import Fold, packed, scrolling, text_label
-from ..scene.docking import share_dock
+from ..controls.options import lay_out_form
+from ..controls.parts import packed, text_label
 from ..scene.session import session_of
-
-_FAILURES_SHOWN = 3
 
 
 class GroupWidget(Container):
@@ -45,6 +47,7 @@ class GroupWidget(Container):
             tooltip="A folder for the maps alone.",
         )
         self.atlas = FileEdit(label="Atlas", tooltip="Start from this map, and keep its names.")
+        self.atlas.line_edit.native.setPlaceholderText("file or yeo7")
         self.mask = FileEdit(label="Mask", tooltip="For everyone, in the runs' space.")
         self.meshes = FileEdit(
             FileDialogMode.EXISTING_FILES, label="Meshes", tooltip="Both, unless they are found."
@@ -67,15 +70,8 @@ class GroupWidget(Container):
         count, contiguous = self.form.widgets["n_clusters"], self.form.widgets["contiguous"]
         basics = packed(self.kind, self.method, count, self.output, labels=True)
         more = packed(contiguous, self.atlas, self.mask, self.meshes, self.settings, labels=True)
-        self.margins = (4, 4, 4, 4)
-        self.extend([choosing, self.found, basics, self.jobs])
-        self.fold, layout = Fold(scrolling(more, least_height=170)), self.native.layout()
-        self.fold.area.setMaximumHeight(170)
-        layout.insertWidget(3, self.fold)
-        layout.insertWidget(4, self.fold.area, 5)
-        layout.addStretch(1)
-        self.native.setMinimumWidth(330)
-        share_dock(self.native)
+        self.extend([choosing, self.found, basics])
+        self.fold = lay_out_form(self, more, self.jobs)
 
     def _choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self.native, "The people's folder"):
@@ -125,7 +121,9 @@ class GroupWidget(Container):
             raise InputError("Choose the runs of at least two people.")
         if folder is None:
             raise InputError("Choose a folder to save the maps in.")
-        method, atlas, values = self.method.value, _path_in(self.atlas), self.form.values()
+        method, values = self.method.value, self.form.values()
+        typed = Path(self.atlas.line_edit.value.strip())
+        atlas = typed if is_atlas_name(typed) else _path_in(self.atlas)
         meshes = self.meshes.value if self.meshes.line_edit.value.strip() else None
         request = Request(
             mask=_path_in(self.mask),
@@ -139,9 +137,8 @@ class GroupWidget(Container):
 
             crew = InTurn(progress)
             recipe = Recipe.of(replace(request, progress=crew.report), method, subjects, atlas)
-            outcomes = Study(subjects, sources, folder, recipe, individual=True, atlas=atlas).run(
-                crew
-            )
+            study = Study(subjects, sources, folder, recipe, individual=True, atlas=atlas)
+            outcomes = study.run(crew)
             if all(each.failed for each in outcomes):
                 raise InputError(outcomes[0].message)
             collect_study(folder, progress=progress)
@@ -151,13 +148,27 @@ class GroupWidget(Container):
 
     def _show(self, folder: Path, outcomes: list[Outcome]) -> str:
         failed = [str(each) for each in outcomes if each.failed]
-        if not failed:
-            window = self.viewer.window
-            window.add_plugin_dock_widget("napari-fmriclust", "Study browser")[1].open(folder)
-            return f"The maps and the report are in {folder}."
-        # The study's dock would cover this message.
-        done = f"{len(outcomes) - len(failed)} of {len(outcomes)} maps are done"
-        return "\n".join([f"{done}; open {folder} to see them.", *failed[:_FAILURES_SHOWN]])
+        warnings = _warnings_of(outcomes)
+        if failed:  # the study's dock would cover this message
+            done = f"{len(outcomes) - len(failed)} of {len(outcomes)} maps are done"
+            return "\n".join([f"{done}; open {folder} to see them.", *failed, *warnings])
+        browser = self.viewer.window.add_plugin_dock_widget("napari-fmriclust", "Study browser")[1]
+        browser.open(folder)
+        if warnings:
+            show_warning("Group clustering has warnings.")
+        return "\n".join([f"The maps and the report are in {folder}.", *warnings])
+
+
+def _warnings_of(outcomes: list[Outcome]) -> list[str]:
+    """One of each kind. Those of a kind differ only in their files and numbers."""
+    notes = " ".join(each.message for each in outcomes if not each.failed)
+    kinds = defaultdict(list)
+    for note in dict.fromkeys(re.findall(r"\S.*?\.(?= |$)", notes)):
+        kinds[tuple(filter(str.isalpha, note.split()))].append(note)
+    return [
+        f"⚠ {first} ({len(more)} more like it)" if more else f"⚠ {first}"
+        for first, *more in kinds.values()
+    ]
 
 
 def _path_in(box: FileEdit) -> Path | None:

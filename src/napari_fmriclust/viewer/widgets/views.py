@@ -27,6 +27,7 @@ from qtpy.QtWidgets import (
 )
 
 from ...errors import InputError
+from ...figures.names import shortened
 from ...geometry.greyordinates import Greyordinates
 from ...io.cortices import with_meshes_of
 from ...results.labelmap import default_name
@@ -41,6 +42,8 @@ from ..scene.surfaces import VIEWS
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
 _LOWEST, _TALLEST = 72, 10_000
 _MOST_ENTRIES = 20  # of the legend
+# Qt would wrap a name at these.
+_UNBROKEN = str.maketrans({" ": "&nbsp;"} | {at: at + "\N{WORD JOINER}" for at in "-/|…"})
 # The events of a layer after which it looks different.
 _LOOKS = {
     *("visible", "opacity", "data", "set_data", "paint", "labels_update"),
@@ -85,7 +88,7 @@ class ViewsWidget(QWidget):
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._refresh)
         for plane in self.planes:
-            plane.clicked.connect(self._click)
+            plane.clicked.connect(session.click)
         for view, button in self.buttons.items():
             button.clicked.connect(partial(session.surfaces.look, view))
         self.go_to.returnPressed.connect(self._go)
@@ -93,7 +96,6 @@ class ViewsWidget(QWidget):
         self.meshes_button.clicked.connect(self._choose_meshes)
         viewer.dims.events.point.connect(self._schedule)
         viewer.layers.events.connect(self._on_layers)
-        session.surfaces.changed.connect(self._schedule)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         # The docks at the sides keep their height, which the layer list and the widgets need.
@@ -132,9 +134,6 @@ class ViewsWidget(QWidget):
             text = "    ".join(f"{axis} = {at:z.{digits}f}" for axis, at in parts)
             self.position.setText(f"{text} mm")
 
-    def _click(self, point: tuple[float, ...]) -> None:
-        self._session.click(Click(point))
-
     def _go(self) -> None:
         typed, dims = self.go_to.text().replace("\N{MINUS SIGN}", "-"), self.viewer.dims
         place = [float(number) for number in reversed(re.findall(_NUMBER, typed))]
@@ -145,7 +144,7 @@ class ViewsWidget(QWidget):
         ):
             show_error(f"{typed} is outside the images.")
         else:
-            self._click((*dims.point[:-3], *place))
+            self._session.click(Click((*dims.point[:-3], *place)))
             self.go_to.clear()
 
     def _on_mesh(self, index: int) -> None:
@@ -183,7 +182,7 @@ def _legend_of(viewer: Viewer) -> str:
         colors = label_colors(layer.colormap, np.array(list(table), layer.dtype))
     entries = (
         f'<span style="color: {html.escape(colors[label])}">■</span>&nbsp;'
-        + html.escape((names.get(label) or default_name(label))[:40]).replace(" ", "&nbsp;")
+        + html.escape(shortened(names.get(label) or default_name(label), 40)).translate(_UNBROKEN)
         for label in table
     )
     return " &nbsp; ".join(entries)
