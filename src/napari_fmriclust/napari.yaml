@@ -45,16 +45,22 @@ contributions:
   widgets:
     - command: napari-fmriclust.modularity
       display_name: Modularity clustering
+      tabify: true
     - command: napari-fmriclust.dmon
       display_name: DMoN clustering
+      tabify: true
     - command: napari-fmriclust.consensus
       display_name: Consensus clustering
+      tabify: true
     - command: napari-fmriclust.group
       display_name: Group clustering
+      tabify: true
     - command: napari-fmriclust.inspector
       display_name: Cluster inspector
+      tabify: true
     - command: napari-fmriclust.study
       display_name: Study browser
+      tabify: true
     - command: napari-fmriclust.views
       display_name: Brain views
       default_dock_area: bottom

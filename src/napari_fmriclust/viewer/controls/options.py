@@ -15,7 +15,6 @@ from ...signals.features.smoothing import smoothing_for
 from ...signals.regression.timing import find_timing
 from ..layers.origin import is_run, origin_of, surface_placement
 from ..scene.choices import Choices, Chosen
-from ..scene.docking import share_dock
 from .jobs import JobBar
 from .parts import Fold, scrolling
 
@@ -93,7 +92,6 @@ def lay_out_form(form: Container, options: Container, jobs: JobBar) -> Fold:
     layout.addWidget(jobs.native)
     layout.addWidget(scrolling(jobs.status, least_height=50), 1)
     form.margins, form.min_width = (4, 4, 4, 4), 330
-    share_dock(form.native)
     return fold
 
 

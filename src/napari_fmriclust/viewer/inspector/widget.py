@@ -16,7 +16,6 @@ from ..controls.jobs import JobBar
 from ..controls.parts import packed, scrolling
 from ..controls.pickers import RunPicker, named_layers, narrow_box
 from ..layers.origin import is_map, layers_of
-from ..scene.docking import share_dock
 from ..scene.picking import Click
 from ..scene.session import session_of
 from ..scene.showing import go_to
@@ -94,7 +93,6 @@ class InspectorWidget(Container):
         self.native.setMinimumWidth(450)
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.jobs.status.min_height, self.show_button.visible = 32, False
-        share_dock(self.native)
 
     def _table_over_tabs(self) -> QSplitter:
         upper, splitter = packed(self.editing), QSplitter(Qt.Orientation.Vertical)

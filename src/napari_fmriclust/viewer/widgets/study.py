@@ -35,7 +35,6 @@ from ..files.opening import show_views
 from ..layers.making import image_layers, map_layers, placement_in_world
 from ..layers.sources import source_of
 from ..scene.aligning import is_in_mni, place_atlases
-from ..scene.docking import share_dock
 from ..scene.session import session_of
 from ..scene.showing import TEMPLATE, bring_into_view, give_backdrop
 
@@ -75,7 +74,6 @@ class StudyWidget(Container):
         self.jobs.status.value = "Choose the folder of a batch."
         self.folder.changed.connect(self._on_folder)
         self.table.chosen.connect(self._show_person)
-        share_dock(self.native)
 
     def open(self, folder: Path) -> None:
         """Also bring the dock to the front, which napari does only for a new one."""
