@@ -23,6 +23,7 @@ from napari_fmriclust.signals.preparation import prepare
 QUIET = {"progress": False}
 RUNS = (0, 1)
 SIMULATED = 4  # people of a timed batch; the others are copies, which cost it as much
+PEER_JOBS = {10: (1, 2), 40: (2,)}  # by people; 100 at 2 mm would take nilearn over 24 GB
 _OPENING = "import sys, napari_fmriclust as f; mask, *runs = sys.argv[1:]; "
 SCRIPTS = {
     "`Parcellations.fit`": f"{_OPENING}f.Parcellations('modularity', 7, mask=mask).fit(runs)",
@@ -181,10 +182,10 @@ def cost(data, mm, frames, counts):
     report(counts[0], "`batch --individual`, one worker", *batch(counts[0], "--workers", 1))
     for count in counts:
         report(count, "`batch --individual`", *batch(count))
-    joined = os.pathsep.join(map(str, runs[: counts[0]]))  # 100 people take it over 24 GB
-    for jobs in (1, 2) if data.slow_peers else ():
-        peer = process(peers.__file__, "kmeans", 7, joined, mask, f"{out}.nii.gz", jobs)
-        report(counts[0], f"nilearn's k-means, {jobs} at a time", *peer)
+        for jobs in PEER_JOBS.get(count, ()) if data.slow_peers else ():
+            joined = os.pathsep.join(map(str, runs[:count]))
+            peer = process(peers.__file__, "kmeans", 7, joined, mask, f"{out}.nii.gz", jobs)
+            report(count, f"nilearn's k-means, {jobs} at a time", *peer)
 
 
 def main(data):
@@ -193,4 +194,4 @@ def main(data):
         real(data, 17)
     simulated()
     cost(data, 4, 100, (10, 100))
-    cost(data, 2, 300, (10, 100) if data.slow_peers else (4,))
+    cost(data, 2, 300, (10, 40, 100) if data.slow_peers else (4,))

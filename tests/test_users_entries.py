@@ -112,7 +112,9 @@ def test_a_summary_names_a_file_of_a_pair_that_exists(tmp_path):
 
 def test_what_users_add_to_a_summary_stays(tmp_path):
     path = tmp_path / "summary.tsv"
-    failures = [Outcome(tmp_path / f"sub-{n}_dseg.nii.gz", "failed", "It moved.") for n in range(4)]
+    failures = [
+        Outcome(tmp_path / f"sub-{n}_dseg.nii.gz", "failed", ["It moved."]) for n in range(4)
+    ]
     write_summary(path, failures[1:])
     header, one, two, three = path.read_text().splitlines()
     theirs = ["sub-9 never came", "Scanner changed in May", "See the lab book", "Ask, first"]

@@ -131,7 +131,7 @@ def test_scheduler_without_workers_is_pointed_out_once(monkeypatch):
 
 def test_jobs_of_an_array_keep_each_others_rows(tmp_path):
     def job(subject):
-        outcome = Outcome(tmp_path / f"sub-{subject}_dseg.nii.gz", "failed", "No run.")
+        outcome = Outcome(tmp_path / f"sub-{subject}_dseg.nii.gz", "failed", ["No run."])
         write_summary(tmp_path / "summary.tsv", [outcome], only=[str(subject)])
 
     with ThreadPoolExecutor(8) as pool:

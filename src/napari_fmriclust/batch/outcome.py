@@ -22,9 +22,13 @@ COLUMNS = (
 class Outcome:
     output: Path
     status: Status
-    message: str = ""
+    notes: list[str] = field(default_factory=list)  # the map's, or why it failed
     cells: dict[str, float | str | None] = field(default_factory=dict)  # of the summary's COLUMNS
     inputs: object = None  # all that a group takes from this person, short of reading it
+
+    @property
+    def message(self) -> str:
+        return " ".join(self.notes)
 
     @property
     def failed(self) -> bool:
@@ -43,13 +47,13 @@ class Outcome:
             cells[name] = None if score is None else round(score, 5)
         if runs:
             cells |= {"mask": record.mask_source, **amounts_of(runs)}
-        notes = " ".join(dict.fromkeys(record.notes))
+        notes = list(dict.fromkeys(record.notes))
         return cls(output, "done" if made else "skipped", notes, cells)
 
     @classmethod
     def of_error(cls, output: Path, error: BaseException) -> Outcome:
         kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        return cls(output, "failed", f"{kind}{error}")
+        return cls(output, "failed", [f"{kind}{error}"])
 
     def __str__(self) -> str:
         return f"{self.status}: {self.output.name}" + (f": {self.message}" if self.message else "")

@@ -96,7 +96,7 @@ class Study:
         errands: dict[Path, Errand] = {}
         for path, members in groups.items():
             if members[0].is_in_own_space:
-                yield Outcome(path, "failed", _NATIVE)
+                yield Outcome(path, "failed", [_NATIVE])
             elif people := [self.outcomes[self._map(each)] for each in self._done(members)]:
                 errands[path] = {path: partial(self.recipe.group, people, chosen, store, atlas)}
         for outcome in list(workers.attempt(list(errands.values()))):
@@ -109,7 +109,7 @@ class Study:
                 if not store.has(self._map(each).name)
             ]
             if failed := [each for each in workers.attempt(reading) if each.failed]:
-                yield replace(outcome, message=f"{failed[0].output.name}: {failed[0].message}")
+                yield replace(outcome, notes=[f"{failed[0].output.name}: {failed[0].message}"])
             else:
                 yield from workers.attempt([errands[outcome.output]])
 

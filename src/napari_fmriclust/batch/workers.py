@@ -69,7 +69,7 @@ class Workers:
         # Dask blames a worker's death on the tasks that waited there too, so each is tried alone.
         for output, task in suspects:
             for _, outcomes in self._run([{output: task}]):
-                yield from outcomes or [Outcome(output, "failed", _KILLED)]
+                yield from outcomes or [Outcome(output, "failed", [_KILLED])]
 
     def _run(self, errands: Sequence[Errand]) -> Iterator[tuple[Errand, list[Outcome]]]:
         """An errand that was given up as its workers died has no outcomes."""

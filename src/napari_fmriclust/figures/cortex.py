@@ -9,8 +9,6 @@ from __future__ import annotations
 from functools import cache, partial
 
 import numpy as np
-from nibabel.affines import apply_affine
-from scipy import ndimage
 
 from ..geometry.greyordinates import SIDE_NAMES, Cortex, Greyordinates
 from ..geometry.grid import Grid
@@ -24,15 +22,10 @@ _ROOM = 1.05
 
 def project(labels: np.ndarray, grid: Grid, surface: Greyordinates) -> np.ndarray:
     """The labels of a volume at the vertices of a surface in the same space."""
-    volume, to_voxels = labels.reshape(grid.ras.shape), np.linalg.inv(grid.ras.affine)
     found = np.zeros(surface.size, labels.dtype)
     for cortex, span in surface.hemispheres():
         mesh, wall = cortex.anatomy.mesh, cortex.anatomy.medial_wall
-        sampled = np.zeros(cortex.n_vertices, labels.dtype)
-        for depth in _DEPTHS:
-            voxels = apply_affine(to_voxels, mesh.points + depth * mesh.normals)
-            here = ndimage.map_coordinates(volume, voxels.T, order=0, mode="grid-constant")
-            sampled = np.where(sampled > 0, sampled, here)
+        sampled = mesh.sampled(labels.reshape(grid.ras.shape), grid.ras.affine, _DEPTHS)
         found[span] = (sampled if wall is None else np.where(wall, 0, sampled))[cortex.vertices]
     return found
 

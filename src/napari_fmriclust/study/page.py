@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from ..errors import InputError
 from ..figures import plots
 from ..figures.layouts import draw_map, in_steps
+from ..figures.names import shortened
 from ..figures.options import FigureSettings
 from ..figures.report import filled, png
 from ..figures.thumbnails import HEIGHT
@@ -89,7 +90,7 @@ def _draw_sizes(figure: Figure, table: np.ndarray, clusters: Sequence[Cluster]) 
         axes.scatter(column, row + offsets, size, cluster.color, edgecolors="#444", linewidths=0.2)
         if np.isfinite(column).any():
             axes.vlines(np.nanmedian(column), row - 0.4, row + 0.4, "black", linewidth=1)
-    axes.set_yticks(range(len(shown)), [cluster.name[:24] for cluster in shown])
+    axes.set_yticks(range(len(shown)), [shortened(cluster.name, 24) for cluster in shown])
     axes.set(xlim=(0, None), ylim=(len(shown) - 0.5, -0.5), xlabel="% of the labelled items")
     if len(shown) < len(clusters):
         axes.set_title(f"The first {len(shown)} of {len(clusters)}")

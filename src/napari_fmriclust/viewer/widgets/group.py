@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -161,9 +160,8 @@ class GroupWidget(Container):
 
 def _warnings_of(outcomes: list[Outcome]) -> list[str]:
     """One of each kind. Those of a kind differ only in their files and numbers."""
-    notes = " ".join(each.message for each in outcomes if not each.failed)
     kinds = defaultdict(list)
-    for note in dict.fromkeys(re.findall(r"\S.*?\.(?= |$)", notes)):
+    for note in dict.fromkeys(note for each in outcomes if not each.failed for note in each.notes):
         kinds[tuple(filter(str.isalpha, note.split()))].append(note)
     return [
         f"⚠ {first} ({len(more)} more like it)" if more else f"⚠ {first}"
