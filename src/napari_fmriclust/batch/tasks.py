@@ -146,7 +146,9 @@ class Recipe:
         facts = [fitting.settings.model_dump(), stamps, _atlas_facts(fitting.atlas)]
         geometry = fitting.inputs.runs[0].geometry
         read = once(partial(prepare, fitting.inputs, fitting.settings, progress, cache))
-        return self._attend(output, geometry, facts, lambda: fitting.run_on(read(), progress), read)
+        return self._attend(
+            output, geometry, facts, lambda: fitting.run_on(read(), progress, cache), read
+        )
 
     def _for(self, runs: list[Path], cache: SeriesCache) -> Request:
         return replace(self.request, bold=runs, anatomy=anatomy_for(runs), cache=cache)

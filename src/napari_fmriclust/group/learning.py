@@ -8,6 +8,7 @@ anyone can be left out of it again with nothing but the saved atlas and their ow
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +21,7 @@ from ..progress import Progress, silent
 from ..results.parcellation import Parcellation
 from ..results.probabilities import ProbabilityMaps
 from ..settings import Settings
+from ..signals.cache import SeriesCache
 from ..signals.series import Series
 from .member import Evidence
 from .store import Store
@@ -30,10 +32,14 @@ class _Guess:
 
     def __init__(self, atlas: Parcellation, progress: Progress) -> None:
         record, self.domain = atlas.record, atlas.geometry.select(atlas.values > 0)
-        self.contiguous = bool(record.settings.get("contiguous"))
-        self.share, blur = record.provenance.share or 0, record.provenance.blur or 1
+        self.contiguous, self._progress = bool(record.settings.get("contiguous")), progress
+        self.share, self._blur = record.provenance.share or 0, record.provenance.blur or 1
         self.numbers, self.labels = np.unique(self.domain.gather(atlas.values), return_inverse=True)
-        self.prior = _summing_to_one(blurred(self.labels, self.domain, progress, times=blur))
+        self.key = "step from", atlas.checksum  # of a person's, in their cache
+
+    @cached_property
+    def prior(self) -> Probabilities:
+        return _summing_to_one(blurred(self.labels, self.domain, self._progress, times=self._blur))
 
     def step_to(self, person: Evidence) -> tuple[sparse.csr_array, np.ndarray]:
         """Their share of the way to their own probabilities, and their labels or else -1."""
@@ -82,7 +88,9 @@ def learned(atlas: Parcellation, store: Store, progress: Progress = silent) -> P
     agreeing, present = np.zeros((2, guess.domain.size), np.float32)
     stage = "Learning where people differ"
     steps = few_at_a_time(lambda name: guess.step_to(store.evidence(name)), names, progress, stage)
-    for step, labels in steps:
+    for name, (step, labels) in zip(names, steps, strict=True):
+        if store.room:  # for `without`
+            store.add(name, {guess.key: step})
         table += step
         agreeing += labels == guess.labels
         present += labels >= 0
@@ -96,7 +104,11 @@ def has_learned_from(atlas: Parcellation, series: Series) -> bool:
 
 
 def without(
-    atlas: Parcellation, series: Series, settings: Settings, progress: Progress = silent
+    atlas: Parcellation,
+    series: Series,
+    settings: Settings,
+    progress: Progress = silent,
+    cache: SeriesCache | None = None,
 ) -> Parcellation:
     """A learned atlas as it would be if this member's data had said nothing."""
     maps, guess = atlas.probability_maps, _Guess(atlas, progress)
@@ -104,5 +116,6 @@ def without(
     rows = guess.domain.gather(maps.rows)
     places = np.searchsorted(guess.numbers, maps.labels[rows]).clip(max=len(guess.numbers) - 1)
     table = guess.table(places, maps.values[rows], np.ones(len(rows), bool))
-    table -= guess.step_to(Evidence.of(series, settings, progress))[0]
+    known = cache and cache.find(guess.key, sparse.csr_array)
+    table -= guess.step_to(Evidence.of(series, settings, progress))[0] if known is None else known
     return replace(atlas, probability_maps=guess.maps(table))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import pickle
 import shutil
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,17 +39,11 @@ class Store:
         taken = sum(path.stat().st_size for path in self.folder.glob("*.person"))
         has_room = 0 < cache.n_bytes <= self.room - taken
         kept = cache.entries(), series, settings, features_and_components(series, settings)
-        partial = self._path(member.name).with_suffix(".partial")
-        try:
-            with partial.open("wb") as file:
-                pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)  # writes shared arrays once
-                for part in member, Evidence.of(series, settings), kept if has_room else None:
-                    pickler.dump(part)
-        except OSError as error:
-            raise InputError(
-                f"The people's features cannot be kept in {self.folder.parent}: {error.strerror}."
-            ) from error
-        partial.replace(self._path(member.name))
+        self._write(member.name, member, Evidence.of(series, settings), kept if has_room else None)
+
+    def add(self, name: str, entries: dict[Hashable, object]) -> None:
+        """More for the person's cache."""
+        self._write(f"more of {name}", entries)
 
     def has(self, name: str) -> bool:
         return self._path(name).exists()
@@ -68,10 +62,25 @@ class Store:
             entries, series, settings, found = kept
             remember_features(series, settings, *found)
             cache.update(entries)
+        if self.has(more := f"more of {name}"):
+            cache.update(self._read(more, 0))
         self._path(name).unlink(missing_ok=True)
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{hashlib.sha256(name.encode()).hexdigest()[:24]}.person"
+
+    def _write(self, name: str, *parts: object) -> None:
+        partial = self._path(name).with_suffix(".partial")
+        try:
+            with partial.open("wb") as file:
+                pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)  # writes shared arrays once
+                for part in parts:
+                    pickler.dump(part)
+        except OSError as error:
+            raise InputError(
+                f"The people's features cannot be kept in {self.folder.parent}: {error.strerror}."
+            ) from error
+        partial.replace(self._path(name))
 
     def _read(self, name: str, part: int) -> Any:
         with self._path(name).open("rb") as file:

@@ -36,13 +36,15 @@ class Job:
     def run(self, progress: Progress = silent, cache: SeriesCache | None = None) -> Parcellation:
         with loading_while_reading(progress, torch=self.settings.trains_a_network) as reading:
             series = prepare(self.inputs, self.settings, reading, cache)
-        return self.run_on(series, progress)
+        return self.run_on(series, progress, cache)
 
-    def run_on(self, series: Series, progress: Progress = silent) -> Parcellation:
+    def run_on(
+        self, series: Series, progress: Progress = silent, cache: SeriesCache | None = None
+    ) -> Parcellation:
         from ..methods.applying import apply_method
 
         if self.atlas is not None:
-            return self._fitted(self.atlas, series, progress)
+            return self._fitted(self.atlas, series, progress, cache)
         found = apply_method(self.method, series, self.settings, progress, checked=True)
         progress("Scoring", 0)
         return self._scored(series, found, np.arange(found.labels.max() + 1) + 1)
@@ -64,7 +66,9 @@ class Job:
             count = int(apply_method(self.method, series, self.settings, progress).labels.max()) + 1
         store.put(Member.of(name, self.inputs, series, count), series, self.settings, cache)
 
-    def _fitted(self, atlas: Parcellation, series: Series, progress: Progress) -> Parcellation:
+    def _fitted(
+        self, atlas: Parcellation, series: Series, progress: Progress, cache: SeriesCache | None
+    ) -> Parcellation:
         """The map keeps the atlas's numbers, names and colours."""
         from ..analysis.own_fit import NO_GAIN, beats_atlas, gain_over
         from ..group.learning import has_learned_from, without
@@ -77,7 +81,7 @@ class Job:
             raise InputError(f"{atlas.title} labels no voxel of the mask of {run.name}.")
         method, left_out_of_prior = self.method, ""
         if has_learned_from(atlas, series):
-            others = without(atlas, series, self.settings, progress)
+            others = without(atlas, series, self.settings, progress, cache)
             # Other runs of this study would give another group map too.
             lasting = atlas.record.figures.get("lasting") or 1
             method = replace(method_fitting(others, series.geometry), lasting=lasting)
