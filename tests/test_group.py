@@ -195,3 +195,12 @@ def test_chosen_files_are_told_apart_by_name(tmp_path):
     assert {each.entities["sub"]: len(each.runs) for each in found} == {"anna": 1, "7": 2}
     with pytest.raises(InputError, match="does not tell its person"):
         subjects_of([save(person(0), tmp_path / at / "rest.nii") for at in "ab"])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_member_is_fitted_in_the_group_just_as_on_their_own_later():
+    runs = [person(seed, border=6 + seed, noise=4) for seed in range(4)]
+    group = together(runs)
+    for run, fitted in zip(runs, group.people.values(), strict=True):
+        later = individualize(run, group.map, mask=ALL, **QUIET)
+        np.testing.assert_array_equal(fitted.probabilities, later.probabilities)
