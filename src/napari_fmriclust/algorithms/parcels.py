@@ -14,6 +14,8 @@ from .merging import merge_touching
 from .mixture import refine
 
 _STRAY_BELOW = 10
+# Regions differ in most directions, so only the weakest tenth of those hold mere noise.
+_NOISE_AMONG_REGIONS = 0.1
 
 
 def small_regions(features: Features, count: int, progress: Progress = silent) -> np.ndarray:
@@ -62,7 +64,17 @@ def _merged_pieces(
         lengths = np.maximum(np.linalg.norm(means, axis=1), 1e-12)
         weakest = constants.WEAKEST * np.quantile(lengths[pieces], 0.75)
         means *= np.maximum(weakest / lengths, 1)[:, None]
+    means = _denoised(means, np.bincount(pieces))
     return merge_touching(means, pieces, features.neighbours, n_parcels, min_size, progress)
+
+
+def _denoised(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Regions' means, with each direction weighted by the share of signal in their differences."""
+    spread = (means - means.mean(axis=0)) * np.sqrt(sizes)[:, None]
+    variances, axes = np.linalg.eigh(spread.T @ spread)
+    variances = variances.clip(1e-9 * variances.max() + 1e-30)
+    noise = np.quantile(variances, _NOISE_AMONG_REGIONS)
+    return means @ (axes * np.sqrt(1 - noise / variances.clip(noise))).astype(np.float32)
 
 
 def _half_of_a_large_parcel(features: Features, parcels: np.ndarray) -> np.ndarray:
