@@ -31,9 +31,9 @@ from real import Halves
 from sklearn.metrics import adjusted_rand_score as ari
 
 from napari_fmriclust import constants, load, simulate
-from napari_fmriclust.algorithms import consensus_partition
+from napari_fmriclust.algorithms import consensus_partition, parcels
 from napari_fmriclust.group import joined
-from napari_fmriclust.methods import find_method
+from napari_fmriclust.methods import find_method, stages
 from napari_fmriclust.methods.applying import apply_method
 from napari_fmriclust.methods.atlas import fitting
 from napari_fmriclust.pipeline.request import Request
@@ -43,6 +43,12 @@ NETWORKS = "people", "rest", "haxby", "raw", "phantoms", "scattered", "faint"
 OTHERS = "atlas", "group", "surface", "slabs", "counts", "seeds", "many", "parcels", "regions"
 CASES = *NETWORKS, *OTHERS
 PLAIN = patch.object(joined, "profile_components", lambda rows, count, *_: rows[:, : 2 * count] + 0)
+UNWEIGHTED = patch.object(parcels, "_denoised", lambda means, _: means)
+ALIKE = patch.object(
+    stages,
+    "features_from",
+    lambda *at, make=stages.features_from: replace(make(*at), strengths=None),
+)
 # Each part: the constants or the patch that switch it off, the cases, and the method.
 PARTS = {
     "weights of frequencies": ({"WHITE_NOISE_RIDGE": 1e6}, ["people", "rest", "raw"]),
@@ -54,7 +60,9 @@ PARTS = {
     "the consensus of optima": ({"OPTIMA": 0}, ["people", "haxby", "surface"]),
     "keeping a clearly better fit": ({"ONE_SIDED": 1e6}, ["phantoms", "scattered"]),
     "scaling up weak regions": ({"WEAKEST": 0}, ["parcels", "slabs"]),
-    "the neighbours' bonus": ({"BONUS": 0}, ["rest", "raw", "phantoms"]),
+    "weights of directions among regions": (UNWEIGHTED, ["parcels"]),
+    "each item's strength": (ALIKE, ["haxby", "raw", "slabs", "faint"]),
+    "the neighbours' bonus": ({"BONUS": 0}, ["rest", "raw", "phantoms", "slabs"]),
     "its weak start": ({"FIRST_BONUS": 1}, ["scattered", "faint"]),
     "an atlas's prior": ({"PRIOR_WEIGHT": 0}, ["atlas"]),
     "evening the scatter": ({"EVEN_SCATTER": 1e6}, ["atlas", "group"]),
